@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.24)
+project(weft VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "InfiniBand subnet manager and fabric toolkit")
+
+option(WEFT_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Designated initializers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers
+                    -fno-semantic-interposition)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Rooms.cmake)
+
+# The architecture: a room may include only the rooms that it USES, and those that they use.
+weft_room(ib LIBRARIES fmt::fmt)
+weft_room(mad USES ib LIBRARIES PkgConfig::ibumad PkgConfig::ibmad Threads::Threads)
+weft_room(fabric USES ib LIBRARIES nlohmann_json::nlohmann_json)
+weft_room(config USES ib LIBRARIES tomlplusplus::tomlplusplus)
+weft_room(discovery USES mad fabric)
+weft_room(routing USES fabric LIBRARIES Boost::headers Threads::Threads)
+weft_room(verify USES fabric LIBRARIES Boost::headers)
+weft_room(control USES ib LIBRARIES nlohmann_json::nlohmann_json)
+weft_room(sm/plan USES config routing verify)
+weft_room(sm/sa USES mad fabric config)
+weft_room(sm/manager USES discovery sm/plan sm/sa)
+weft_room(sm/daemon PROGRAM weftd USES sm/manager control
+          LIBRARIES Boost::headers spdlog::spdlog CLI11::CLI11)
+weft_room(tools PROGRAM weft USES discovery routing verify config control
+          LIBRARIES CLI11::CLI11 PkgConfig::ibverbs PkgConfig::rdmacm)
+
+if(WEFT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

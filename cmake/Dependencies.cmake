@@ -1,0 +1,12 @@
+find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+
+find_package(PkgConfig REQUIRED)
+foreach(library ibumad ibmad ibverbs rdmacm)
+  pkg_check_modules(${library} REQUIRED IMPORTED_TARGET lib${library})
+endforeach()

@@ -1,0 +1,43 @@
+# weft_room(FOLDER [PROGRAM name] [USES room...] [LIBRARIES target...])
+#
+# Makes one library, weft_<folder>, of every source in the folder. With PROGRAM, the folder's
+# main.cpp becomes that executable. An include of a room that is not used fails the configure step.
+function(weft_room folder)
+  cmake_parse_arguments(PARSE_ARGV 1 room "" PROGRAM "USES;LIBRARIES")
+  string(REPLACE "/" "_" target weft_${folder})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.hpp)
+
+  set(allowed ${folder})
+  foreach(used ${room_USES})
+    string(REPLACE "/" "_" used_target weft_${used})
+    get_target_property(inherited ${used_target} WEFT_ALLOWED_ROOMS)
+    list(APPEND allowed ${inherited})
+    list(APPEND room_LIBRARIES ${used_target})
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  weft_check_includes("${allowed}" ${sources})
+
+  set(main ${PROJECT_SOURCE_DIR}/${folder}/main.cpp)
+  list(REMOVE_ITEM sources ${main})
+  add_library(${target} STATIC ${sources} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+  set_target_properties(${target} PROPERTIES WEFT_ALLOWED_ROOMS "${allowed}")
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PUBLIC ${room_LIBRARIES})
+
+  if(room_PROGRAM AND EXISTS ${main})
+    target_compile_definitions(${target} PUBLIC WEFT_VERSION="${PROJECT_VERSION}")
+    add_executable(${room_PROGRAM} ${main})
+    target_link_libraries(${room_PROGRAM} PRIVATE ${target})
+  endif()
+endfunction()
+
+function(weft_check_includes allowed)
+  list(JOIN allowed "|" pattern)
+  foreach(source ${ARGN})
+    file(STRINGS ${source} strays REGEX "^#include \"")
+    list(FILTER strays EXCLUDE REGEX "^#include \"(${pattern})/")
+    if(strays)
+      message(SEND_ERROR "${source}: ${strays}\nThis room may include only: ${allowed}")
+    endif()
+  endforeach()
+endfunction()

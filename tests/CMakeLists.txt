@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# weft_suite(NAME FOLDER LABEL library...): one GoogleTest program of every source in the folder.
+function(weft_suite name folder label)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name} ${sources})
+  # Optimising assertion macros costs more time than it saves.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main rapidcheck)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS ${label})
+endfunction()
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+target_link_libraries(test_support PUBLIC weft_fabric)
+
+foreach(room ib mad fabric config discovery routing verify control
+        sm/plan sm/sa sm/manager sm/daemon tools)
+  string(REPLACE "/" "_" name ${room})
+  weft_suite(test_${name} unit/${room} unit weft_${name} test_support)
+endforeach()
