@@ -1,0 +1,134 @@
+#include "fabric/draft.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace weft {
+
+Draft::Draft(const Fabric& fabric) {
+  for (const NodeId id : fabric.nodes()) static_cast<Node&>(add(fabric[id].info)) = fabric[id];
+  for (const PortId id : fabric.ports()) {
+    const Port& port = fabric[id];
+    DraftPort& copy = (*this)[fabric.key(id)];
+    copy = {.guid = port.guid, .info = port.info, .gap = port.gap, .duplicate = port.duplicate};
+    if (port.is_cabled()) copy.peer = fabric.key(port.peer);
+  }
+  if (fabric.origin() != no_port) origin = fabric.key(fabric.origin());
+}
+
+Draft::DraftNode& Draft::add(const NodeInfo& info) {
+  const auto [entry, added] = nodes_.try_emplace(info.node_guid);
+  if (added) {
+    entry->second.info = info;
+    entry->second.ports.resize(info.port_count + 1);
+  }
+  return entry->second;
+}
+
+void Draft::remove(Guid node) {
+  const DraftNode* found = find(node);
+  if (found == nullptr) return;
+  for (std::size_t number = 0; number < found->ports.size(); ++number) {
+    disconnect({node, static_cast<PortNumber>(number)});
+  }
+  if (origin && origin->node == node) origin.reset();
+  nodes_.erase(node);
+}
+
+std::vector<Guid> Draft::remove_unreachable() {
+  std::unordered_set<Guid> reached;
+  std::vector<Guid> to_visit;
+  const auto reach = [&](const std::optional<PortKey>& port) {
+    if (port && reached.insert(port->node).second && (*this)[port->node].is_switch()) {
+      to_visit.push_back(port->node);
+    }
+  };
+  reach(origin);
+  if (origin) reach((*this)[*origin].peer);
+  while (!to_visit.empty()) {
+    const DraftNode& node = (*this)[to_visit.back()];
+    to_visit.pop_back();
+    for (const DraftPort& port : node.ports) reach(port.peer);
+  }
+
+  std::vector<Guid> lost;
+  for (const auto& [guid, node] : nodes_) {
+    if (!reached.contains(guid)) lost.push_back(guid);
+  }
+  std::ranges::sort(lost);
+  for (const Guid guid : lost) remove(guid);
+  return lost;
+}
+
+Draft::DraftNode* Draft::find(Guid node) {
+  const auto found = nodes_.find(node);
+  return found == nodes_.end() ? nullptr : &found->second;
+}
+
+Draft::DraftPort* Draft::find(PortKey port) {
+  DraftNode* node = find(port.node);
+  return node != nullptr && raw(port.number) < node->ports.size() ? &node->ports[raw(port.number)]
+                                                                  : nullptr;
+}
+
+void Draft::connect(PortKey a, PortKey b) {
+  disconnect(a);
+  disconnect(b);
+  (*this)[a].peer = b;
+  (*this)[b].peer = a;
+  (*this)[a].gap = (*this)[b].gap = Gap::none;
+}
+
+void Draft::disconnect(PortKey port) {
+  if (const auto peer = std::exchange((*this)[port].peer, std::nullopt)) {
+    (*this)[*peer].peer.reset();
+  }
+}
+
+Fabric Draft::build() const {
+  std::vector<const DraftNode*> sorted;
+  std::size_t port_count = 0;
+  for (const auto& [guid, node] : nodes_) {
+    sorted.push_back(&node);
+    port_count += node.ports.size();
+  }
+  std::ranges::sort(sorted, {},
+                    [](const Node* node) { return std::pair{!node->is_switch(), node->guid()}; });
+
+  Fabric fabric;
+  std::unordered_map<Guid, std::uint32_t> first_ports(sorted.size());
+  std::uint32_t next_port = 0;
+  fabric.nodes_.reserve(sorted.size());
+  for (const DraftNode* node : sorted) {
+    fabric.nodes_.emplace_back(static_cast<const Node&>(*node)).first_port = PortId{next_port};
+    fabric.switch_count_ += node->is_switch() ? 1 : 0;
+    first_ports[node->guid()] = next_port;
+    next_port += node->info.port_count + 1U;
+  }
+  const auto id_of = [&](const std::optional<PortKey>& key) {
+    return key ? PortId{first_ports.at(key->node) + raw(key->number)} : no_port;
+  };
+
+  fabric.ports_.reserve(port_count);
+  for (const NodeId node : fabric.nodes()) {
+    std::uint8_t number = 0;
+    for (const DraftPort& port : sorted[raw(node)]->ports) {
+      if (port.guid != Guid{}) {
+        fabric.end_ports_.push_back(static_cast<PortId>(fabric.ports_.size()));
+        fabric.ports_by_guid_.emplace_back(port.guid, fabric.end_ports_.back());
+      }
+      fabric.ports_.push_back({.node = node,
+                               .number = PortNumber{number++},
+                               .gap = port.gap,
+                               .peer = id_of(port.peer),
+                               .guid = port.guid,
+                               .duplicate = port.duplicate,
+                               .info = port.info});
+    }
+  }
+  std::ranges::sort(fabric.ports_by_guid_);
+  fabric.origin_ = id_of(origin);
+  return fabric;
+}
+
+}  // namespace weft

@@ -1,0 +1,57 @@
+// A fabric in the making, keyed by GUID: what a sweep or a dump's reader fills in.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "fabric/fabric.hpp"
+
+namespace weft {
+
+class Draft {
+ public:
+  struct DraftPort {
+    Guid guid{};  // set it on end ports only
+    PortInfo info;
+    Gap gap{};
+    Guid duplicate{};
+    std::optional<PortKey> peer;  // set by connect() and disconnect()
+  };
+
+  struct DraftNode : Node {
+    std::vector<DraftPort> ports;  // by number, from 0
+  };
+
+  Draft() = default;
+  explicit Draft(const Fabric& fabric);
+
+  // Adds the node, or returns the one with this GUID. The reference lasts until its removal.
+  DraftNode& add(const NodeInfo& info);
+  void remove(Guid node);
+  // Removes the nodes that no chain of switches joins to the origin, and returns them.
+  std::vector<Guid> remove_unreachable();
+
+  // Null if there is none.
+  [[nodiscard]] DraftNode* find(Guid node);
+  [[nodiscard]] DraftPort* find(PortKey port);
+
+  // These must exist.
+  DraftNode& operator[](Guid node) { return nodes_.at(node); }
+  DraftPort& operator[](PortKey port) { return nodes_.at(port.node).ports.at(raw(port.number)); }
+
+  // Takes away any other cable from either port.
+  void connect(PortKey a, PortKey b);
+  void disconnect(PortKey port);
+
+  [[nodiscard]] const std::unordered_map<Guid, DraftNode>& nodes() const { return nodes_; }
+
+  [[nodiscard]] Fabric build() const;
+
+  std::optional<PortKey> origin;
+
+ private:
+  std::unordered_map<Guid, DraftNode> nodes_;
+};
+
+}  // namespace weft

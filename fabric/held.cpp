@@ -1,0 +1,63 @@
+#include "fabric/held.hpp"
+
+namespace weft {
+
+const Block* Held::find(Guid device, Table table, std::uint32_t modifier) const {
+  if (table == Table::unicast) {
+    const auto blocks = unicast(device);
+    return modifier < blocks.size() && blocks[modifier] ? &*blocks[modifier] : nullptr;
+  }
+  const auto found = devices_.find(device);
+  if (found == devices_.end()) return nullptr;
+  const auto block = found->second.others.find({table, modifier});
+  return block == found->second.others.end() ? nullptr : &block->second;
+}
+
+std::span<const std::optional<Block>> Held::unicast(Guid device) const {
+  const auto found = devices_.find(device);
+  if (found == devices_.end()) return {};
+  return found->second.unicast;
+}
+
+void Held::store(Guid device, Table table, std::uint32_t modifier, const Block& bytes) {
+  Device& tables = devices_[device];
+  if (table == Table::unicast) {
+    if (modifier >= tables.unicast.size()) tables.unicast.resize(modifier + 1);
+    tables.unicast[modifier] = bytes;
+  } else {
+    tables.others[{table, modifier}] = bytes;
+  }
+}
+
+void Held::forget(Guid device, Table table, std::uint32_t modifier) {
+  const auto found = devices_.find(device);
+  if (found == devices_.end()) return;
+  if (table != Table::unicast) {
+    found->second.others.erase({table, modifier});
+  } else if (modifier < found->second.unicast.size()) {
+    found->second.unicast[modifier].reset();
+  }
+}
+
+Wave Held::stale(const Fabric& fabric, std::span<const BlockWrite> wanted) const {
+  Wave writes;
+  for (const BlockWrite& write : wanted) {
+    const Block* held = find(fabric, write.place);
+    if (held == nullptr || *held != write.bytes) writes.push_back(write);
+  }
+  return writes;
+}
+
+std::string to_string(Table table) {
+  switch (table) {
+    case Table::guids: return "alias GUID";
+    case Table::pkeys: return "P_Key";
+    case Table::sl_to_vl: return "SL-to-VL";
+    case Table::vl_arbitration: return "VL arbitration";
+    case Table::unicast: return "unicast";
+    case Table::multicast: return "multicast";
+  }
+  return "unknown";
+}
+
+}  // namespace weft

@@ -1,0 +1,64 @@
+#include "fabric/names.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "ib/text.hpp"
+
+namespace weft {
+namespace {
+
+constexpr std::string_view managed_switch_mark = "MF0;";
+
+// A director's chips share a name and differ in their slot: "MF0;core1:CS8500/L03/U1".
+std::string managed_switch_name(std::string_view description) {
+  description.remove_prefix(managed_switch_mark.size());
+  const std::string_view name = description.substr(0, description.find(':'));
+  const std::size_t slot = description.find('/', name.size());
+  const bool one_chip = slot == std::string_view::npos || description.substr(slot) == "/U1";
+  return fmt::format("{}{}", name, one_chip ? "" : description.substr(slot));
+}
+
+}  // namespace
+
+bool is_factory_description(std::string_view description) {
+  constexpr std::array<std::string_view, 7> marks{
+      "Mellanox Technologies", "Voltaire",  "QLogic Infiniband HCA",
+      "Intel Infiniband HCA",  "QLogic 12", "localhost mlx",
+      "localhost HCA"};
+  return trimmed(description).empty() || std::ranges::any_of(marks, [&](std::string_view mark) {
+           return description.find(mark) != std::string_view::npos;
+         });
+}
+
+std::string host_name(const Node& node) {
+  if (is_factory_description(node.description)) return {};
+  const std::string name = name_of(node);
+  return node.is_switch() ? name : name.substr(0, name.find(' '));
+}
+
+std::string name_of(const Node& node) {
+  const std::string_view description = trimmed(node.description);
+  if (is_factory_description(description)) return fmt::format("{} {}", node.info.kind, node.guid());
+  if (node.is_switch() && description.starts_with(managed_switch_mark)) {
+    return printable(managed_switch_name(description));
+  }
+  return printable(description);
+}
+
+std::string name_of(const Fabric& fabric, NodeId node) { return name_of(fabric[node]); }
+
+std::string name_of(const Fabric& fabric, PortId port) {
+  const Node& node = fabric.node_of(port);
+  const bool only_port = !node.is_switch() && node.info.port_count == 1;
+  if (only_port || fabric[port].number == management_port) return name_of(node);
+  return fmt::format("{} port {}", name_of(node), fabric[port].number);
+}
+
+std::string cable_name(const Fabric& fabric, PortId either_end) {
+  const PortId peer = fabric[either_end].peer;
+  if (peer == no_port) return name_of(fabric, either_end);
+  return fmt::format("{} <-> {}", name_of(fabric, either_end), name_of(fabric, peer));
+}
+
+}  // namespace weft

@@ -1,0 +1,26 @@
+// Nodes and ports as people call them. Every name is safe to print.
+#pragma once
+
+#include <string>
+
+#include "fabric/fabric.hpp"
+
+namespace weft {
+
+// True for a description that the factory wrote, which names a model and not a machine.
+bool is_factory_description(std::string_view description);
+
+// "node01" for "node01 mlx5_0", "leaf3" for "MF0;leaf3:MQM8700/U1"; empty if it has no name.
+std::string host_name(const Node& node);
+
+// "node01 mlx5_0", "leaf3", or "switch 0x0002c902…" for a node with no name of its own.
+std::string name_of(const Node& node);
+std::string name_of(const Fabric& fabric, NodeId node);
+
+// "leaf3 port 7". The node's name alone for port 0 and for an adapter's only port.
+std::string name_of(const Fabric& fabric, PortId port);
+
+// "leaf3 port 7 <-> spine1 port 3".
+std::string cable_name(const Fabric& fabric, PortId either_end);
+
+}  // namespace weft

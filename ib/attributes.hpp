@@ -1,0 +1,147 @@
+// What nodes, switches, ports and SMs say about themselves, decoded. mad/ holds the encodings.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "ib/ids.hpp"
+#include "ib/link.hpp"
+
+namespace weft {
+
+// The payload of one subnet management packet.
+using Block = std::array<std::uint8_t, 64>;
+
+enum class NodeKind : std::uint8_t { host = 1, switch_ = 2, router = 3 };
+
+struct NodeInfo {
+  NodeKind kind = NodeKind::host;
+  std::uint8_t port_count{};
+  Guid system_guid{};
+  Guid node_guid{};
+  std::uint16_t pkey_capacity{};  // of each end port
+  std::uint32_t vendor_id{};
+  std::uint16_t device_id{};
+  std::uint32_t revision{};
+
+  bool operator==(const NodeInfo&) const = default;
+};
+
+struct SwitchSettings {
+  Lid linear_top{};
+  Lid multicast_top{};
+  std::uint8_t life_time{};
+
+  bool operator==(const SwitchSettings&) const = default;
+};
+
+struct SwitchInfo {
+  SwitchSettings settings;
+  std::uint16_t linear_capacity = 0xC000;
+  std::uint16_t multicast_capacity = 1024;
+  std::uint16_t pkey_capacity{};  // of each external port
+  bool enforces_inbound{};
+  bool enforces_outbound{};
+  bool optimized_sl_to_vl{};
+  bool enhanced_port0{};
+  bool port_state_changed{};
+  Block bytes{};  // as read; all zero if it came from a dump
+};
+
+enum class PortState : std::uint8_t { unknown, down, init, armed, active };
+
+enum class PhysicalState : std::uint8_t {
+  unknown,
+  sleep,
+  polling,
+  disabled,
+  training,
+  link_up,
+  recovery,
+  test
+};
+
+// CapabilityMask in the low half, CapabilityMask2 in the high half.
+enum class Capability : std::uint64_t {
+  is_sm = 0x2,
+  sl_mapping = 0x40,
+  sm_disabled = 0x400,
+  extended_speeds = 0x4000,
+  mask2 = 0x8000,
+  device_management = 0x8'0000,
+  capability_notice = 0x40'0000,
+  client_reregister = 0x200'0000,
+  multicast_top = 0x4000'0000,
+  virtualization = 0x4ULL << 32,
+  two_lanes = 0x10ULL << 32,
+  hdr = 0x20ULL << 32,
+  ndr = 0x400ULL << 32,
+  extended_speeds2 = 0x800ULL << 32,
+  xdr = 0x1000ULL << 32,
+};
+
+struct Capabilities {
+  std::uint64_t bits{};
+
+  bool operator==(const Capabilities&) const = default;
+  [[nodiscard]] bool has(Capability capability) const { return (bits & raw(capability)) != 0; }
+};
+
+// The part of PortInfo that an SM decides.
+struct PortSettings {
+  std::uint64_t m_key{};
+  std::uint64_t prefix{};
+  LidRange lids;
+  Lid sm_lid{};
+  std::uint16_t m_key_lease{};
+  std::uint8_t m_key_protection{};
+  std::uint8_t sm_sl{};
+  std::uint8_t subnet_timeout{};
+  Mtu mtu{};
+  std::uint8_t vls{};  // a count: 1, 2, 4, 8 or 15
+  std::uint8_t vl_high_limit{};
+  std::uint8_t vl_stall_count{};
+  std::uint8_t head_of_queue_life{};
+  std::uint8_t physical_error_threshold{};
+  std::uint8_t overrun_threshold{};
+  bool enforce_inbound{};
+  bool enforce_outbound{};
+
+  bool operator==(const PortSettings&) const = default;
+};
+
+struct PortInfo {
+  PortSettings settings;
+  PortState state{};
+  PhysicalState physical_state{};
+  LinkMode mode;
+  LinkModes supported;
+  LinkModes enabled;
+  Capabilities capabilities;  // on a switch, every port has those of port 0
+  Mtu mtu_capacity{};
+  std::uint8_t vl_capacity{};  // a count, as PortSettings::vls
+  std::uint8_t high_arbitration_capacity{};
+  std::uint8_t low_arbitration_capacity{};
+  std::uint8_t guid_capacity{};
+  Block bytes{};  // as read, M_Key included; all zero if it came from a dump
+
+  [[nodiscard]] bool link_is_up() const { return state >= PortState::init; }
+};
+
+enum class SmState : std::uint8_t { not_active, discovering, standby, master };
+
+struct SmInfo {
+  Guid port{};
+  std::uint64_t key{};
+  std::uint32_t activity{};
+  std::uint8_t priority{};
+  SmState state{};
+};
+
+std::string to_string(NodeKind kind);
+std::string to_string(PortState state);
+std::string to_string(PhysicalState state);
+std::string to_string(SmState state);
+
+}  // namespace weft

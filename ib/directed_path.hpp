@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+
+#include "ib/ids.hpp"
+
+namespace weft {
+
+// The exit ports from the local node to another, which needs no LIDs or tables. Empty: local node.
+struct DirectedPath {
+  static constexpr std::size_t most_hops = 63;
+
+  std::uint8_t length{};
+  std::array<PortNumber, most_hops> exits{};
+
+  bool operator==(const DirectedPath&) const = default;
+  [[nodiscard]] std::span<const PortNumber> hops() const { return {exits.data(), length}; }
+  [[nodiscard]] bool can_extend() const { return length < most_hops; }
+  [[nodiscard]] DirectedPath then(PortNumber exit) const {
+    DirectedPath longer = *this;
+    longer.exits.at(longer.length++) = exit;
+    return longer;
+  }
+};
+
+// "0,1,7", as the standard tools take it.
+inline std::string to_string(const DirectedPath& path) {
+  std::string text = "0";
+  for (const PortNumber exit : path.hops()) text += "," + to_string(exit);
+  return text;
+}
+
+}  // namespace weft

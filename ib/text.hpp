@@ -1,0 +1,31 @@
+// Small helpers for text that people type and hosts make up.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft {
+
+// Valid UTF-8 with no control or direction-changing character: those become \xNN.
+std::string printable(std::string_view text);
+
+std::string_view trimmed(std::string_view text);
+std::string lower_case(std::string_view text);
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+// Pieces are trimmed, and empty ones are left out.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+std::optional<std::uint64_t> parse_number(std::string_view text);  // decimal, or hex after 0x
+std::optional<std::uint64_t> parse_hex(std::string_view text);     // 0x is optional
+
+// The candidate that was most likely meant, if any is close.
+std::optional<std::string> nearest(std::string_view typed, std::span<const std::string> candidates);
+
+// "1 host", "3 hosts", "2 switches".
+std::string counted(std::size_t count, std::string_view noun);
+
+}  // namespace weft

@@ -1,0 +1,91 @@
+#include "ib/text_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include <fmt/core.h>
+#include <iconv.h>
+
+#include "ib/problem.hpp"
+
+namespace weft {
+namespace {
+
+// Stops at the first unit that is not UTF-16.
+std::string from_utf16(std::string_view bytes) {
+  std::string input{bytes};
+  std::string output(bytes.size() * 2, '\0');
+  char* from = input.data();
+  char* to = output.data();
+  std::size_t unread = input.size();
+  std::size_t room = output.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return input;
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  output.resize(output.size() - room);
+  return output;
+}
+
+Error unreadable(const std::string& path) {
+  return Error{{.code = "file-unreadable",
+                .place = path,
+                .fault = fmt::format("cannot be read ({})", std::strerror(errno)),
+                .cure = "Check the path and its permissions."}};
+}
+
+}  // namespace
+
+std::string clean_text(std::string_view bytes) {
+  std::string converted;
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    converted = from_utf16(bytes);
+    bytes = converted;
+  }
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
+
+  std::string text{bytes};
+  if (text.find('\n') == std::string::npos) {
+    std::ranges::replace(text, '\r', '\n');
+  } else {
+    std::erase(text, '\r');
+  }
+  return text;
+}
+
+std::string read_text_file(const std::string& path, std::size_t max_bytes) {
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file{
+      std::fopen(path == "-" ? "/dev/stdin" : path.c_str(), "rbe"), close};
+  if (!file) throw unreadable(path);
+
+  std::string bytes;
+  std::array<char, 65536> chunk{};
+  while (const std::size_t length = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
+    bytes.append(chunk.data(), length);
+    if (bytes.size() > max_bytes) {
+      throw Error{{.code = "file-too-large",
+                   .place = path,
+                   .fault = fmt::format("is larger than the limit of {} KiB", max_bytes / 1024),
+                   .cure = "Check that this is the right file."}};
+    }
+  }
+  if (std::ferror(file.get()) != 0) throw unreadable(path);
+  return clean_text(bytes);
+}
+
+std::vector<std::string_view> lines_of(std::string_view text) {
+  std::vector<std::string_view> lines;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find('\n'), text.size());
+    lines.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
+}
+
+}  // namespace weft

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <chrono>
+
+namespace weft {
+
+using Time = std::chrono::steady_clock::time_point;
+using Duration = Time::duration;
+using namespace std::chrono_literals;
+
+}  // namespace weft
