@@ -1,0 +1,193 @@
+// Every setting, checked. The defaults are right for a small cluster.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ib/attributes.hpp"
+#include "ib/time.hpp"
+
+namespace weft::config {
+
+// A local port: by GUID, or by adapter and number. What is left out matches any.
+struct PortSelector {
+  std::optional<Guid> guid;
+  std::optional<std::string> adapter;
+  std::optional<PortNumber> number;
+
+  bool operator==(const PortSelector&) const = default;
+};
+
+struct Prefix {
+  bool automatic{};  // each subnet gets its own
+  std::uint64_t value = default_subnet_prefix;
+
+  bool operator==(const Prefix&) const = default;
+};
+
+struct PortOverride {
+  PortSelector port;
+  std::optional<Prefix> prefix;
+  std::optional<std::uint8_t> priority;
+
+  bool operator==(const PortOverride&) const = default;
+};
+
+struct Ports {
+  std::vector<PortSelector> serve;  // empty: every InfiniBand port
+  std::vector<PortSelector> exclude;
+  std::vector<PortOverride> overrides;
+
+  bool operator==(const Ports&) const = default;
+};
+
+struct Subnet {
+  Prefix prefix;
+  std::uint8_t lmc{};
+  bool reassign_lids{};
+  std::uint8_t sm_sl{};
+  std::uint8_t subnet_timeout = 18;
+  std::uint8_t packet_life = 18;  // in switches and in path records
+  std::uint8_t head_of_queue_life = 18;
+  std::uint8_t leaf_head_of_queue_life = 16;
+  std::uint8_t vl_stall_count = 7;
+  std::uint8_t max_vls = 15;  // a count
+  Duration sweep_interval = 10s;
+
+  bool operator==(const Subnet&) const = default;
+};
+
+struct Election {
+  std::uint8_t priority{};
+  Duration poll_interval = 250ms;
+  Duration patience = 1500ms;         // with a silent Weft master
+  Duration foreign_patience = 20s;    // with any other, which may go quiet while it routes
+  std::vector<Guid> allowed_masters;  // port GUIDs; empty: any SM that holds the key
+
+  bool operator==(const Election&) const = default;
+};
+
+struct Keys {
+  std::uint64_t sm_key = 1;
+  std::uint64_t sa_key = 1;
+  std::uint64_t m_key{};
+  std::uint8_t m_key_protection{};
+  std::uint16_t m_key_lease{};  // seconds
+
+  bool operator==(const Keys&) const = default;
+};
+
+struct Wire {
+  unsigned in_flight = 64;
+  unsigned per_target = 2;
+  Duration timeout = 200ms;
+  unsigned retries = 3;
+
+  bool operator==(const Wire&) const = default;
+};
+
+enum class Engine { automatic, minhop, file };
+
+struct Routing {
+  Engine engine = Engine::automatic;
+  std::string tables_file;  // for Engine::file
+  std::string tables_text;  // its content, read when the config is loaded
+  bool allow_credit_loops{};
+
+  bool operator==(const Routing&) const = default;
+};
+
+enum class Membership { limited, full, both };
+
+struct Member {
+  enum class Kind { guid, name_pattern, all, hosts, switches, routers, self };
+
+  Kind kind{};
+  Guid guid{};
+  std::string pattern;  // a glob, tried on the host name and on the whole description
+  Membership membership{};
+
+  bool operator==(const Member&) const = default;
+};
+
+// A multicast group that exists from the start and outlives its members.
+struct Group {
+  Gid mgid;
+  std::uint32_t q_key = 0x0B1B;
+  Mtu mtu = Mtu::b2048;
+  Rate rate{10'000};
+  std::uint8_t sl{};
+  std::uint8_t scope = 2;
+  std::uint8_t traffic_class{};
+  std::uint32_t flow_label{};
+
+  bool operator==(const Group&) const = default;
+};
+
+struct Partition {
+  std::string name;
+  PKey key{};  // without the membership bit
+  std::uint8_t sl{};
+  bool at_index0{};
+  std::vector<Member> members;  // the last that matches a port counts
+  std::vector<Group> groups;    // the IPoIB broadcast group is one of these
+
+  bool operator==(const Partition&) const = default;
+};
+
+// Everyone a full member of the default partition, with IPoIB.
+std::vector<Partition> open_partitions();
+
+struct Access {
+  // False: no partition was configured, so the P_Key tables found in the fabric stand.
+  bool configured{};
+  std::vector<Partition> partitions = open_partitions();  // the default partition is always there
+
+  bool operator==(const Access&) const = default;
+};
+
+struct Qos {
+  bool enabled{};
+
+  bool operator==(const Qos&) const = default;
+};
+
+// What one port may hold in the SA.
+struct SaLimits {
+  unsigned groups_per_port = 256;
+  unsigned services_per_port = 64;
+  unsigned subscriptions_per_port = 32;
+
+  bool operator==(const SaLimits&) const = default;
+};
+
+struct Daemon {
+  std::string state_directory = "/var/lib/weft";
+  std::string socket = "/run/weft/weftd.sock";
+  std::string socket_group;  // who may use the socket besides root
+  std::string log_file;      // empty: standard error
+  std::string log_level = "info";
+  std::string event_program;
+  std::string metrics_listen;  // empty: off
+
+  bool operator==(const Daemon&) const = default;
+};
+
+struct Config {
+  Ports ports;
+  Subnet subnet;
+  Election election;
+  Keys keys;
+  Wire wire;
+  Routing routing;
+  Access access;
+  Qos qos;
+  SaLimits sa;
+  Daemon daemon;
+
+  bool operator==(const Config&) const = default;
+};
+
+}  // namespace weft::config

@@ -1,0 +1,55 @@
+// The subnet manager of one local port. It does no I/O and has no thread: it is handed a transport
+// and an executor, and is told of each packet. It may be destroyed at any time, on the loop.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "config/config.hpp"
+#include "mad/executor.hpp"
+#include "mad/transport.hpp"
+#include "sm/manager/status.hpp"
+#include "sm/manager/stored_state.hpp"
+#include "sm/sa/service.hpp"
+
+namespace weft::sm {
+
+struct Hooks {
+  EventSink report;
+  std::function<void(const StoredState&)> store;  // called only when it has changed
+};
+
+class Manager {
+ public:
+  using ConfigPointer = std::shared_ptr<const config::Config>;
+  using OutcomeHandler = std::function<void(const Outcome&)>;
+
+  // The config has this port's overrides applied.
+  Manager(mad::Transport& transport, Executor& executor, Hooks hooks, ConfigPointer config,
+          StoredState stored);
+  ~Manager();
+
+  // Joins the election. `settled` runs once: when the first bring-up has ended, or with a refusal
+  // when this SM stands by or its link is down. The manager goes on in either case.
+  void start(OutcomeHandler settled);
+  // Hands over if it is the master and a standby exists. The fabric is left running.
+  void stop(Task stopped);
+
+  void on_packet(const mad::Packet& packet);
+
+  // Rereads the whole fabric.
+  void sweep(bool rebalance, OutcomeHandler done);
+  void reload(ConfigPointer config, OutcomeHandler done);
+  // Says what this config would change, and sends no Set. It needs no start(): that is a dry run.
+  void preview(ConfigPointer config, OutcomeHandler done);
+  // To the SM on this port, or else to the best standby.
+  void hand_over(std::optional<Guid> to, OutcomeHandler done);
+  void drain(PortKey place, bool drained, OutcomeHandler done);
+
+  [[nodiscard]] Status status() const;
+  // Null unless this is the master and the subnet has been programmed.
+  [[nodiscard]] std::shared_ptr<const sa::Snapshot> snapshot() const;
+  [[nodiscard]] const sa::Service* service() const;
+};
+
+}  // namespace weft::sm

@@ -1,0 +1,49 @@
+// What a manager tells about itself.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "fabric/fabric.hpp"
+#include "ib/problem.hpp"
+#include "mad/window.hpp"
+
+namespace weft::sm {
+
+enum class Health { waiting, starting, up, degraded };
+
+struct KnownSm {
+  Guid port{};
+  Lid lid{};
+  std::string name;
+  std::uint8_t priority{};
+  SmState state{};
+  bool local{};
+  bool answers{};
+  bool ignored{};  // wrong SM_Key, or not on the list of those who may be master
+};
+
+struct Status {
+  SmState state{};
+  Health health{};
+  std::uint64_t prefix{};
+  std::shared_ptr<const Fabric> fabric;  // as last seen; never null, though it may be empty
+  std::vector<KnownSm> managers;
+  std::string why_master;  // why the master is the master, in a sentence
+  std::vector<Problem> problems;
+  std::uint64_t rounds{}, full_sweeps{}, light_sweeps{}, traps{};
+  Duration last_round{};
+  mad::WindowCounters packets;
+};
+
+// What a round did, or would do.
+struct Outcome {
+  std::size_t writes{};
+  std::vector<Problem> changes;    // previews only: what would be written, and who gains or loses
+  std::vector<Problem> problems;   // any of these makes the subnet degraded
+  std::optional<Problem> refusal;  // nothing was done: not the master, or the link is down
+  Duration took{};
+};
+
+}  // namespace weft::sm

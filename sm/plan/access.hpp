@@ -1,0 +1,38 @@
+// The partition part of a plan: P_Key tables, and where switches enforce them.
+#pragma once
+
+#include <vector>
+
+#include "config/config.hpp"
+#include "fabric/held.hpp"
+#include "fabric/memberships.hpp"
+#include "ib/problem.hpp"
+
+namespace weft::plan {
+
+struct Enforcement {
+  bool inbound{};
+  bool outbound{};
+
+  bool operator==(const Enforcement&) const = default;
+};
+
+struct AccessPlan {
+  Memberships memberships;
+  std::vector<BlockWrite> blocks;        // all that is wanted, stale or not
+  std::vector<Enforcement> enforcement;  // by PortId
+  // End ports whose table could not be read. They are left alone, and must not go Active.
+  std::vector<PortId> unknown;
+  std::vector<Problem> shortfalls;
+};
+
+// The blocks that must be read before planning, so that no key in use changes its index.
+std::vector<BlockPlace> access_blocks(const Fabric& fabric, const config::Access& config);
+
+// Never gives a P_Key to a port that is no member.
+AccessPlan plan_access(const Fabric& fabric, const config::Access& config, const Held& held);
+
+// Who gains or loses which partition, in names, with ports that fare alike on one line.
+std::vector<Problem> access_changes(const Fabric& fabric, const Held& held, const AccessPlan& plan);
+
+}  // namespace weft::plan

@@ -1,0 +1,27 @@
+// The QoS part of a plan: SL-to-VL and VL arbitration tables.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "config/config.hpp"
+#include "fabric/held.hpp"
+
+namespace weft::plan {
+
+// The most VLs that the port may run, as a count, and its VLHighLimit if QoS sets one.
+struct PortQos {
+  std::uint8_t max_vls = 15;
+  std::optional<std::uint8_t> high_limit;
+};
+
+PortQos qos_of(const Fabric& fabric, PortId port, const config::Qos& config);
+
+// The blocks to read before planning, so that what is right already is not written again.
+std::vector<BlockPlace> qos_blocks(const Fabric& fabric, const config::Qos& config);
+
+// The writes that are due. `ports` has the settings that each port is about to get, by PortId.
+Wave qos_writes(const Fabric& fabric, std::span<const PortSettings> ports,
+                const config::Qos& config, const Held& held);
+
+}  // namespace weft::plan

@@ -1,0 +1,44 @@
+// The unicast part of a plan: proved tables, and a safe order in which to write them.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "config/config.hpp"
+#include "fabric/addresses.hpp"
+#include "fabric/held.hpp"
+#include "fabric/unicast_tables.hpp"
+#include "ib/problem.hpp"
+
+namespace weft::plan {
+
+struct UnicastPlan {
+  std::shared_ptr<const Fabric> fabric;  // the one whose ids the tables use
+  std::shared_ptr<const Addresses> addresses;
+  UnicastTables tables;
+  std::vector<Event> notes;         // what was decided and why: adopted, stepped down
+  std::vector<Problem> shortfalls;  // written all the same; they make the subnet degraded
+  std::size_t changed_entries{};    // against what was held
+  std::optional<Time> revisit;      // plan again then, even if nothing else changes
+};
+
+struct UnicastInputs {
+  std::shared_ptr<const Fabric> fabric;
+  std::shared_ptr<const Addresses> addresses;
+  const Held& held;
+  const config::Routing& config;
+  const UnicastPlan* previous{};  // null after a start or a takeover: what is held may be adopted
+  std::vector<PortId> avoided;    // an end of each cable to keep off, unless it is the only way
+  bool rebalance{};               // start afresh
+  bool must_fit_order{};          // adopted tables clashed with multicast, so repair them
+  Time now{};
+};
+
+// Never returns tables with a hazard, unless the config allows credit loops.
+UnicastPlan plan_unicast(const UnicastInputs& inputs);
+
+// From what is held to the plan, with no forwarding or credit loop on the way. Within a wave,
+// neighbouring writes go to different switches. Nothing if the switches hold the plan already.
+std::vector<Wave> unicast_waves(const UnicastPlan& plan, const Held& held);
+
+}  // namespace weft::plan

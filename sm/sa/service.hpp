@@ -1,0 +1,58 @@
+// Subnet administration: what hosts ask of the master. One Service lasts as long as one mastership.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "fabric/aliases.hpp"
+#include "fabric/multicast.hpp"
+#include "ib/problem.hpp"
+#include "mad/window.hpp"
+#include "sm/sa/snapshot.hpp"
+
+namespace weft::sa {
+
+// What an earlier master handed out, and hosts still use.
+struct Inheritance {
+  Aliases aliases;
+  std::map<Gid, Lid> mlids;  // a group that is made again gets this MLID
+  std::vector<Lid> busy;     // MLIDs found in the switches: no other group gets them for now
+};
+
+struct Hooks {
+  EventSink report;
+  // members() or aliases() changed. May be called often: the manager makes the batches.
+  Task changed;
+  // Asks the manager to read table blocks that are not held, for a query that wants them.
+  std::function<void(std::vector<BlockPlace>, Task done)> read_blocks;
+};
+
+class Service {
+ public:
+  Service(mad::Transport& transport, mad::Window& window, Hooks hooks, Inheritance inheritance);
+  ~Service();
+
+  // Until the first one, requests wait. Ports that came or went since the last are reported to
+  // subscribers, and those that went lose their memberships.
+  void publish(std::shared_ptr<const Snapshot> snapshot);
+
+  // Any request of the SA class. It is queued, and served in turn with other ports' requests.
+  void on_request(const mad::Packet& packet);
+  // A trap from the fabric, for subscribers: the 64 bytes of its Notice, and its source.
+  void on_trap(const Block& notice, Lid source);
+  // The port's link bounced: its host has forgotten its memberships, and will join again.
+  void forget(Guid port);
+  // Hosts have had time to join again, so the inherited MLIDs are free.
+  void end_inheritance();
+
+  [[nodiscard]] GroupMembers members() const;
+  [[nodiscard]] const Aliases& aliases() const;
+  [[nodiscard]] std::map<Gid, Lid> mlids() const;
+};
+
+// For a standby: asks the master's SA which groups have which MLIDs.
+void ask_for_groups(mad::Batch& batch, Lid master, std::uint8_t sl,
+                    std::function<void(std::map<Gid, Lid>)> done);
+
+}  // namespace weft::sa

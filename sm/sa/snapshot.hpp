@@ -1,0 +1,27 @@
+// The subnet as programmed: all that the SA answers from.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "config/config.hpp"
+#include "fabric/addresses.hpp"
+#include "fabric/held.hpp"
+#include "fabric/memberships.hpp"
+#include "fabric/unicast_tables.hpp"
+
+namespace weft::sa {
+
+// All parts use the same ids. Ports in `fabric` may not have gone Active yet, but have their LIDs.
+struct Snapshot {
+  std::shared_ptr<const config::Config> config;
+  std::shared_ptr<const Fabric> fabric;
+  std::shared_ptr<const Addresses> addresses;
+  std::shared_ptr<const UnicastTables> unicast;
+  std::shared_ptr<const Memberships> memberships;
+  std::shared_ptr<const Held> held;  // live: read it on the loop only
+  std::uint64_t prefix = default_subnet_prefix;
+  std::vector<SmInfo> managers;  // this one first
+};
+
+}  // namespace weft::sa
