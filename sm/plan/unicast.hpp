@@ -9,6 +9,7 @@
 #include "fabric/held.hpp"
 #include "fabric/unicast_tables.hpp"
 #include "ib/problem.hpp"
+#include "routing/order.hpp"
 
 namespace weft::plan {
 
@@ -16,6 +17,8 @@ struct UnicastPlan {
   std::shared_ptr<const Fabric> fabric;  // the one whose ids the tables use
   std::shared_ptr<const Addresses> addresses;
   UnicastTables tables;
+  routing::SwitchOrder order;       // always covers every switch; multicast trees must obey it
+  bool obeys_order{};               // false for tables of other origin that no order fits
   std::vector<Event> notes;         // what was decided and why: adopted, stepped down
   std::vector<Problem> shortfalls;  // written all the same; they make the subnet degraded
   std::size_t changed_entries{};    // against what was held
