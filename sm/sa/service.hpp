@@ -10,6 +10,7 @@
 #include "ib/problem.hpp"
 #include "mad/window.hpp"
 #include "sm/sa/snapshot.hpp"
+#include "sm/sa/views.hpp"
 
 namespace weft::sa {
 
@@ -49,6 +50,20 @@ class Service {
   [[nodiscard]] GroupMembers members() const;
   [[nodiscard]] const Aliases& aliases() const;
   [[nodiscard]] std::map<Gid, Lid> mlids() const;
+
+  // In MGID order.
+  [[nodiscard]] std::vector<GroupView> groups() const;
+  // What `from` would be told about reaching `to`: a path for each partition that they share and
+  // each LID of the far end. Both are GUIDs of end ports, or aliases.
+  [[nodiscard]] std::vector<PathView> paths(Guid from, Guid to) const;
+  // The latest first. An entry goes when its port does join that group.
+  [[nodiscard]] std::vector<RefusedJoin> refused_joins() const;
+  [[nodiscard]] Load load() const;
+
+ private:
+  class Parts;
+
+  std::unique_ptr<Parts> parts_;
 };
 
 // For a standby: asks the master's SA which groups have which MLIDs.
