@@ -9,4 +9,11 @@ std::vector<Partition> open_partitions() {
            .groups = {{.mgid = {0xFF12'401B'FFFF'0000, 0xFFFF'FFFF}}}}};
 }
 
+std::vector<ArbitrationEntry> arbitration_table(std::uint8_t first, std::uint8_t others) {
+  constexpr std::uint8_t data_vls = 15;
+  std::vector<ArbitrationEntry> table;
+  for (std::uint8_t vl = 0; vl < data_vls; ++vl) table.push_back({vl, vl == 0 ? first : others});
+  return table;
+}
+
 }  // namespace weft::config

@@ -1,6 +1,7 @@
 // Every setting, checked. The defaults are right for a small cluster.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -53,8 +54,9 @@ struct Subnet {
   std::uint8_t head_of_queue_life = 18;
   std::uint8_t leaf_head_of_queue_life = 16;
   std::uint8_t vl_stall_count = 7;
-  std::uint8_t max_vls = 15;  // a count
-  Duration sweep_interval = 10s;
+  std::uint8_t max_vls = 15;      // a count
+  Duration sweep_interval = 10s;  // zero: no periodic sweep
+  std::string guid2lid_file;      // OpenSM's LID leases; Loaded::leases has them
 
   bool operator==(const Subnet&) const = default;
 };
@@ -144,12 +146,41 @@ struct Access {
   // False: no partition was configured, so the P_Key tables found in the fabric stand.
   bool configured{};
   std::vector<Partition> partitions = open_partitions();  // the default partition is always there
+  std::string partitions_file;                            // in OpenSM's format
+  bool allow_both{};                                      // else that file's "both" is "full"
+  bool enforce_inbound = true;                            // at switch ports that face a host
+  bool enforce_outbound = true;
 
   bool operator==(const Access&) const = default;
 };
 
+struct ArbitrationEntry {
+  std::uint8_t vl{};
+  std::uint8_t weight{};  // in units of 64 bytes
+
+  bool operator==(const ArbitrationEntry&) const = default;
+};
+
+// VLs 0 to 14 in turn, the first with one weight and the others with another.
+std::vector<ArbitrationEntry> arbitration_table(std::uint8_t first, std::uint8_t others);
+
+// QoS for one kind of port. The defaults are OpenSM's.
+struct QosTables {
+  std::uint8_t max_vls = 15;  // a count
+  std::uint8_t high_limit{};
+  std::array<std::uint8_t, 16> sl_to_vl{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 7};
+  std::vector<ArbitrationEntry> high_arbitration = arbitration_table(4, 0);
+  std::vector<ArbitrationEntry> low_arbitration = arbitration_table(0, 4);
+
+  bool operator==(const QosTables&) const = default;
+};
+
 struct Qos {
   bool enabled{};
+  QosTables hosts;
+  QosTables switches;  // their external ports
+  QosTables switch_port0;
+  QosTables routers;
 
   bool operator==(const Qos&) const = default;
 };

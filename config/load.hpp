@@ -1,0 +1,40 @@
+// A file, with flags on top, into one checked Config. The file is Weft's TOML or an opensm.conf.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.hpp"
+#include "ib/problem.hpp"
+
+namespace weft::config {
+
+inline constexpr std::string_view default_file = "/etc/weft/weft.toml";
+
+// One key set from outside the file. It passes the same checks, and the last for a key counts.
+struct Override {
+  std::string key;     // as in docs/config.md: "election.priority"
+  std::string value;   // as typed: "5", "auto", "200ms"; the items of a list joined by commas
+  std::string origin;  // the place that an error names: "--priority"
+};
+
+struct Sources {
+  std::optional<std::string> file;  // none: default_file, if it exists
+  std::vector<Override> overrides;
+};
+
+struct Loaded {
+  Config config;
+  std::string file;                            // empty if none was read
+  std::vector<Event> notes;                    // of severity info or warning
+  std::map<std::string, std::string> origins;  // by key: "FILE:LINE" or a flag; absent: default
+  std::map<Guid, LidRange> leases;             // by port GUID, from subnet.guid2lid_file
+};
+
+// Reads every file that the config names, too. Throws Error.
+Loaded load(const Sources& sources);
+
+}  // namespace weft::config

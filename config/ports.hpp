@@ -1,0 +1,29 @@
+// Which local ports a config is for, and what it says for each.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/config.hpp"
+
+namespace weft::config {
+
+struct PortIdentity {
+  Guid guid{};
+  std::string adapter;
+  PortNumber number{};
+};
+
+// "0x0002c90300000011", "mlx5_0", "mlx5_0:1", or ":1" for port 1 of any adapter.
+std::optional<PortSelector> parse_port_selector(std::string_view text);
+std::string to_string(const PortSelector& selector);
+
+bool matches(const PortSelector& selector, const PortIdentity& port);
+// Named in `serve`, or nothing is, and not excluded.
+bool serves(const Ports& ports, const PortIdentity& port);
+
+// The config with this port's overrides applied, in order.
+Config for_port(Config config, const PortIdentity& port);
+
+}  // namespace weft::config
