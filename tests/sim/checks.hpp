@@ -1,0 +1,20 @@
+// Judging a simulated subnet. Each check explains what it found, and is empty if all is well.
+#pragma once
+
+#include <string>
+
+#include "tests/sim/network.hpp"
+
+namespace weft::sim {
+
+// Of all that is cabled to the SM's port, less devices that do not answer soundly: links are Active
+// and their ends agree, LIDs are unique, every port knows this SM and can talk to it, and every
+// switch routes every LID to its owner.
+std::string why_not_up(Network& network, Port& sm);
+
+// These count only links that can carry data, and unicast LIDs that some port has.
+std::string find_forwarding_loop(const Network& network);
+// Over unicast and multicast together, as if there were one VL.
+std::string find_credit_loop(const Network& network);
+
+}  // namespace weft::sim

@@ -1,0 +1,161 @@
+// The state of simulated hardware. Tests read it freely, and may write it to plant a fault.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ib/attributes.hpp"
+#include "ib/time.hpp"
+#include "tests/sim/clock.hpp"
+
+namespace weft::sim {
+
+struct Device;
+class UmadFile;
+
+// What differs between models. Table sizes take effect when the device next boots.
+struct Traits {
+  Mtu mtu_capacity = Mtu::b4096;
+  std::uint8_t vl_capacity = 8;
+  std::uint8_t arbitration_capacity = 8;
+  std::uint8_t guid_capacity = 32;
+  std::uint16_t pkey_capacity = 32;
+  std::uint16_t enforcement_capacity = 32;  // P_Keys of an external switch port; may be 0
+  std::uint16_t linear_capacity = 0xC000;
+  std::uint16_t multicast_capacity = 1024;
+  bool enhanced_port0 = true;
+  bool multicast_top = true;
+  bool optimized_sl_to_vl = true;
+  bool client_reregister = true;
+  bool capability_notice = true;
+  bool wide_counters = true;  // PortCountersExtended
+  bool wide_error_counters = true;
+  bool all_port_select = true;
+
+  bool applies_part_of_refused_set{};
+  bool echoes_client_reregister{};
+  bool hides_extended_speeds{};  // poses as QDR unless modifier bit 31 is set
+  bool boots_with_junk{};        // LinearFDBTop 0xFFFF, entries 0, a base port 0 that says Init
+  bool activates_on_traffic = true;
+
+  unsigned queue_depth = 8;  // SMPs beyond this are dropped
+  Duration service_time = 5us;
+};
+
+// A model drawn by chance. Every mix of such models can be brought up.
+Traits varied(Traits traits, Dice& dice);
+
+// How a device's management agent behaves.
+enum class Manner {
+  sound,
+  mute,            // answers nothing, but passes directed routes on
+  silent,          // neither answers nor passes directed routes on; its tables still forward
+  zero_guid,       // NodeInfo has no GUIDs
+  bad_local_port,  // NodeInfo names a port that the node lacks
+  wrong_attribute,
+  garbage,  // every reply's payload is random
+};
+
+struct PendingTrap {
+  std::uint16_t number{};
+  std::uint64_t transaction{};
+  Block notice{};
+};
+
+// What a boot resets.
+struct PortRegisters {
+  PortState state = PortState::down;
+  PortSettings settings;
+  bool disabled{};
+  std::uint8_t link_down_default = 2;
+  // In the wire's codes; 0 stands for all that is supported.
+  std::uint8_t widths_enabled{}, speeds_enabled{}, extended_speeds_enabled{};
+  std::uint16_t m_key_violations{}, pkey_violations{};
+  std::optional<Time> lease_end;
+  bool reregister_echo{};
+  bool activated_by_traffic{};
+
+  std::vector<PKey> pkeys;
+  std::vector<Guid> aliases;                       // by GUID index; entry 0 is unused
+  std::map<std::uint8_t, std::uint64_t> sl_to_vl;  // by input port, where it has been written
+  std::map<std::uint8_t, Block> arbitration;       // by part
+  std::vector<PendingTrap> traps;
+  std::map<std::string, std::uint64_t, std::less<>> counters;  // by perfquery's names
+};
+
+struct Port : PortRegisters {
+  Device* device{};
+  std::uint8_t number{};
+  Guid guid{};  // end ports only
+  Port* peer{};
+  Port* last_peer{};  // before the cable was pulled
+  LinkMode best_mode{4, Speed::qdr};
+  LinkMode mode{4, Speed::qdr};  // what the link runs at
+  bool is_sm{};
+  std::vector<UmadFile*> files;
+
+  // When the link last fell for a cause that no SM had a hand in.
+  std::optional<Time> fell_at;
+  std::uint64_t trainings{};
+
+  [[nodiscard]] Lid lid() const { return settings.lids.base; }
+  [[nodiscard]] Gid gid() const { return {settings.prefix, raw(guid)}; }
+  [[nodiscard]] bool is_end_port() const;
+  [[nodiscard]] bool is_base_port0() const;
+  [[nodiscard]] bool link_is_up() const { return peer != nullptr && state >= PortState::init; }
+  // Whether data can leave by this port's cable.
+  [[nodiscard]] bool sends_data() const {
+    return state == PortState::active && peer != nullptr && peer->state >= PortState::armed;
+  }
+  // The index of this port's entry for the key's partition, a full one if there are two.
+  [[nodiscard]] std::optional<std::uint16_t> pkey_index(PKey key) const;
+  [[nodiscard]] std::uint64_t sl_to_vl_from(std::uint8_t input) const;
+  [[nodiscard]] Capabilities capabilities() const;
+  [[nodiscard]] std::string name() const;  // "leaf1 port 3"
+};
+
+struct SrpTarget {
+  Guid controller{};
+  std::string name;
+  std::vector<std::uint64_t> extensions;  // a service for each
+};
+
+struct Device {
+  std::size_t index{};  // in Network::devices()
+  NodeInfo info;
+  std::string description;
+  Traits traits;
+  Manner manner{};
+  bool powered = true;
+  std::vector<Port> ports;  // by number; only a switch uses port 0
+  std::vector<SrpTarget> srp_targets;
+
+  SwitchSettings settings;
+  bool port_state_changed{};
+  std::vector<std::uint8_t> linear;      // by LID, as far as it has been written
+  std::vector<std::uint16_t> multicast;  // by MLID and then position, likewise
+  Time busy_until;
+
+  [[nodiscard]] bool is_switch() const { return info.kind == NodeKind::switch_; }
+  // Port 0 of a switch, and port 1 of anything else.
+  [[nodiscard]] Port& first_end_port() { return ports[is_switch() ? 0 : 1]; }
+
+  // The table's entry, and what the switch does with it: 255 if the LID is above the top.
+  [[nodiscard]] std::uint8_t linear_entry(Lid lid) const;
+  [[nodiscard]] std::uint8_t exit_for(Lid lid) const;
+  void set_linear_entry(Lid lid, std::uint8_t exit);
+
+  [[nodiscard]] unsigned multicast_positions() const { return info.port_count / 16U + 1; }
+  [[nodiscard]] std::uint16_t multicast_mask(Lid mlid, unsigned position) const;
+  [[nodiscard]] std::vector<std::uint8_t> exits_for(Lid mlid) const;
+  void set_multicast_mask(Lid mlid, unsigned position, std::uint16_t mask);
+
+  // Puts every register and table as it is after power-on, with all links down.
+  void reset();
+};
+
+}  // namespace weft::sim
