@@ -4,10 +4,16 @@
 
 #include <arpa/inet.h>
 #include <endian.h>
+#include <fmt/format.h>
 
 #include "ib/text.hpp"
 
 namespace weft {
+
+fmt::format_context::iterator TextFormatter::write(std::string_view text,
+                                                   fmt::format_context& context) const {
+  return format(fmt::string_view{text}, context);
+}
 
 std::string to_string(Guid guid) { return fmt::format("{:#018x}", raw(guid)); }
 

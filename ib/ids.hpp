@@ -89,11 +89,16 @@ concept Printable = !std::is_arithmetic_v<T> && requires(const T& value) {
   { to_string(value) } -> std::same_as<std::string>;
 } && (std::is_enum_v<T> || std::is_aggregate_v<T>);
 
+// Out of line, so that the users of this header need not parse fmt/format.h.
+struct TextFormatter : fmt::formatter<fmt::string_view> {
+  fmt::format_context::iterator write(std::string_view text, fmt::format_context& context) const;
+};
+
 }  // namespace weft
 
 template <weft::Printable T>
-struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {
+struct fmt::formatter<T> : weft::TextFormatter {
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(to_string(value), context);
+    return write(to_string(value), context);
   }
 };

@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+add_custom_target(unit_tests)
+
 # weft_suite(NAME FOLDER LABEL library...): one GoogleTest program of every source in the folder.
 function(weft_suite name folder label)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -14,6 +16,9 @@ function(weft_suite name folder label)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS ${label})
+  if(label STREQUAL "unit")
+    add_dependencies(unit_tests ${name})
+  endif()
 endfunction()
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
