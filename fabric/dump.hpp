@@ -1,0 +1,37 @@
+// Fabrics as text: ibnetdiscover's topology format, its -p port list, and Weft's own JSON.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fabric/fabric.hpp"
+#include "ib/problem.hpp"
+
+namespace weft {
+
+inline constexpr std::size_t max_dump_bytes = 256UL << 20;
+
+struct Dump {
+  Fabric fabric;
+  // What the reader had to work around, such as "dump-truncated".
+  std::vector<Problem> problems;
+};
+
+// Any of the three formats, from clean text; `name` is for messages. Throws Error if it is none.
+// Only JSON has port states: in the others a cable is Active if both ends have LIDs, else in Init.
+Dump parse_dump(std::string_view text, const std::string& name);
+// "-" is standard input.
+Dump read_dump(const std::string& path);
+
+// ibnetdiscover's format, with the origin first, as ibsim wants it.
+std::string to_ibnetdiscover(const Fabric& fabric);
+// All that is known of the fabric, but for keys.
+std::string to_json_dump(const Fabric& fabric);
+
+// One picture of several: a host that is in two subnets becomes one node. Where they disagree, the
+// earlier wins. LIDs are unique only within a subnet.
+Fabric merge(std::span<const Fabric* const> fabrics);
+
+}  // namespace weft

@@ -1,0 +1,21 @@
+// The node name map of infiniband-diags: lines of `0x0002c90200412345 "leaf3"`.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "fabric/fabric.hpp"
+
+namespace weft {
+
+using NameMap = std::map<Guid, std::string>;
+
+// These throw Error at the first line that is not a GUID and a name.
+NameMap parse_name_map(std::string_view text, const std::string& name);
+NameMap read_name_map(const std::string& path);
+
+// With the mapped names in place of the nodes' own descriptions.
+Fabric renamed(const Fabric& fabric, const NameMap& names);
+
+}  // namespace weft

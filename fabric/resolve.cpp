@@ -1,0 +1,186 @@
+#include "fabric/resolve.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "fabric/names.hpp"
+#include "ib/problem.hpp"
+#include "ib/text.hpp"
+
+namespace weft {
+namespace {
+
+using NamedPlaces = std::vector<NamedPlace>;
+
+NamedPlace place_of_end_port(const Fabric& fabric, PortId port) {
+  const NodeId node = fabric[port].node;
+  return {node, fabric.is_switch(node) ? no_port : port};
+}
+
+NamedPlaces places_by_lid(const Fabric& fabric, std::string_view words) {
+  const auto number = parse_number(words);
+  NamedPlaces found;
+  if (!number || *number > raw(last_unicast_lid)) return found;
+  for (const PortId port : fabric.end_ports()) {
+    if (fabric[port].info.settings.lids.contains(static_cast<Lid>(*number))) {
+      found.push_back(place_of_end_port(fabric, port));
+    }
+  }
+  return found;
+}
+
+NamedPlaces places_by_guid(const Fabric& fabric, std::string_view words) {
+  constexpr std::size_t fewest_digits = 7;  // anything shorter is a LID or a name
+  const bool as_in_a_dump = words.starts_with("S-") || words.starts_with("H-");
+  const auto guid = parse_guid(words.substr(as_in_a_dump ? 2 : 0));
+  if (!guid || words.size() < fewest_digits) return {};
+  if (const auto port = fabric.find_port(*guid)) return {place_of_end_port(fabric, *port)};
+  if (const auto node = fabric.find_node(*guid)) return {{*node}};
+  return {};
+}
+
+NamedPlaces places_by_name(const Fabric& fabric, std::string_view words) {
+  NamedPlaces exact;
+  NamedPlaces any_case;
+  NamedPlaces by_host;
+  for (const NodeId id : fabric.nodes()) {
+    const std::string_view description = trimmed(fabric[id].description);
+    const std::string name = name_of(fabric[id]);
+    const std::string host = host_name(fabric[id]);
+    if (description == words || name == words) {
+      exact.push_back({id});
+    } else if (equal_ignoring_case(description, words) || equal_ignoring_case(name, words)) {
+      any_case.push_back({id});
+    } else if (equal_ignoring_case(host, words) ||
+               (!fabric.is_switch(id) &&
+                equal_ignoring_case(host.substr(0, host.find('.')), words))) {
+      by_host.push_back({id});
+    }
+  }
+  return !exact.empty() ? exact : !any_case.empty() ? any_case : by_host;
+}
+
+NamedPlaces whole_places(const Fabric& fabric, std::string_view words) {
+  if (words.empty()) return {};
+  // A host may call itself "12", so an address is tried first: that one it cannot choose.
+  for (const auto look_up : {places_by_lid, places_by_guid, places_by_name}) {
+    if (NamedPlaces found = look_up(fabric, words); !found.empty()) return found;
+  }
+  return {};
+}
+
+struct NumberedWords {
+  std::string_view node;
+  std::optional<std::uint64_t> number;
+};
+
+// "leaf1:7", or "leaf1 port 7" as Weft prints it.
+NumberedWords split_port_number(std::string_view words) {
+  for (const std::string_view mark : {":", " port "}) {
+    const std::size_t at = words.rfind(mark);
+    if (at == std::string_view::npos) continue;
+    if (const auto number = parse_number(trimmed(words.substr(at + mark.size())))) {
+      return {trimmed(words.substr(0, at)), number};
+    }
+  }
+  return {words};
+}
+
+[[noreturn]] void refuse_unknown(const Fabric& fabric, std::string_view words) {
+  const auto [node_words, number] = split_port_number(words);
+  if (const NamedPlaces nodes = whole_places(fabric, node_words); number && !nodes.empty()) {
+    const Node& node = fabric[nodes.front().node];
+    throw Error{{.code = "port-unknown",
+                 .place = name_of(node),
+                 .fault = fmt::format("has no port {}", *number),
+                 .cure = fmt::format("It has {}.", counted(node.info.port_count, "port"))}};
+  }
+  std::vector<std::string> names;
+  for (const NodeId id : fabric.nodes()) {
+    if (std::string host = host_name(fabric[id]); !host.empty()) names.push_back(std::move(host));
+    names.push_back(name_of(fabric[id]));
+  }
+  const auto meant = parse_number(node_words) ? std::nullopt : nearest(node_words, names);
+  throw Error{{.code = "node-unknown",
+               .place = fmt::format("\"{}\"", node_words),
+               .fault = "is not the name, LID or GUID of any node in this fabric",
+               .cure = meant ? fmt::format("Did you mean \"{}\"?", *meant)
+                             : "`weft hosts` and `weft switches` list them."}};
+}
+
+[[noreturn]] void refuse_ambiguous(const Fabric& fabric, std::string_view words,
+                                   const NamedPlaces& places) {
+  constexpr std::size_t most_listed = 8;
+  std::string list;
+  for (const auto& [node, port] : std::span{places}.first(std::min(places.size(), most_listed))) {
+    list += list.empty() ? "" : ", ";
+    list += port == no_port ? fmt::format("{} ({})", name_of(fabric, node), fabric[node].guid())
+                            : fmt::format("{} ({}:{})", name_of(fabric, port), fabric[node].guid(),
+                                          fabric[port].number);
+  }
+  if (places.size() > most_listed) list += fmt::format(" and {} more", places.size() - most_listed);
+  throw Error{{.code = "node-ambiguous",
+               .place = fmt::format("\"{}\"", words),
+               .fault = fmt::format("could mean any of {}", list),
+               .cure = "Give the full name or the GUID of the one that you mean."}};
+}
+
+PortId only_port_in_use(const Fabric& fabric, NodeId node, std::string_view words) {
+  NamedPlaces in_use;
+  for (const PortId port : fabric.external_ports(node)) {
+    if (fabric[port].is_end_port() || fabric[node].info.port_count == 1) {
+      in_use.push_back({node, port});
+    }
+  }
+  if (in_use.size() > 1) refuse_ambiguous(fabric, words, in_use);
+  if (in_use.empty()) {
+    throw Error{{.code = "port-missing",
+                 .place = name_of(fabric, node),
+                 .fault = fmt::format("has {}", counted(fabric[node].info.port_count, "port")),
+                 .cure = fmt::format("Say which one, as in \"{}:1\".", words)}};
+  }
+  return in_use.front().port;
+}
+
+}  // namespace
+
+NamedPlaces places_named(const Fabric& fabric, std::string_view words) {
+  words = trimmed(words);
+  NamedPlaces found = whole_places(fabric, words);
+  const auto [node_words, number] = split_port_number(words);
+  if (!found.empty() || !number || *number >= raw(no_route)) return found;
+  for (const NamedPlace& place : whole_places(fabric, node_words)) {
+    const PortId port = fabric.port(place.node, static_cast<PortNumber>(*number));
+    if (port != no_port && (*number > 0 || fabric.is_switch(place.node))) {
+      found.push_back({place.node, port});
+    }
+  }
+  const auto repeats = std::ranges::unique(found);
+  found.erase(repeats.begin(), repeats.end());
+  return found;
+}
+
+NamedPlaces resolve_all(const Fabric& fabric, std::string_view words) {
+  NamedPlaces found = places_named(fabric, words);
+  if (found.empty()) refuse_unknown(fabric, trimmed(words));
+  return found;
+}
+
+NamedPlace resolve(const Fabric& fabric, std::string_view words) {
+  const NamedPlaces found = resolve_all(fabric, words);
+  if (found.size() > 1) refuse_ambiguous(fabric, words, found);
+  return found.front();
+}
+
+PortId resolve_port(const Fabric& fabric, std::string_view words) {
+  const auto [node, port] = resolve(fabric, words);
+  return port != no_port ? port : only_port_in_use(fabric, node, words);
+}
+
+PortId resolve_end_port(const Fabric& fabric, std::string_view words) {
+  const auto [node, port] = resolve(fabric, words);
+  if (fabric.is_switch(node)) return fabric[node].first_port;
+  return port != no_port ? port : only_port_in_use(fabric, node, words);
+}
+
+}  // namespace weft

@@ -1,0 +1,33 @@
+// From what a person types to a node or a port.
+//
+// A node goes by its description, its name, its host name, a LID, or a node or port GUID, and a
+// port by any of these with ":NUMBER" after it. Letter case matters only to break a tie.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "fabric/fabric.hpp"
+
+namespace weft {
+
+struct NamedPlace {
+  NodeId node{};
+  PortId port = no_port;  // if the words chose one: by number, or by an adapter's LID or port GUID
+
+  auto operator<=>(const NamedPlace&) const = default;
+};
+
+// Everything that the words could mean, such as each adapter of a host. Never throws.
+std::vector<NamedPlace> places_named(const Fabric& fabric, std::string_view words);
+// The same, but throws Error, with the nearest name, if there is nothing.
+std::vector<NamedPlace> resolve_all(const Fabric& fabric, std::string_view words);
+
+// These throw Error unless the words mean exactly one thing.
+NamedPlace resolve(const Fabric& fabric, std::string_view words);
+// A socket for a cable. The number may be left out for an adapter with one port in use.
+PortId resolve_port(const Fabric& fabric, std::string_view words);
+// A port with a LID: port 0 of a switch, whichever of its ports is named.
+PortId resolve_end_port(const Fabric& fabric, std::string_view words);
+
+}  // namespace weft

@@ -1,0 +1,163 @@
+// The only file of `weft` that knows CLI11.
+#include "tools/cli/command.hpp"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+
+#include <CLI/CLI.hpp>
+
+#include "ib/text.hpp"
+
+namespace weft {
+namespace {
+
+constexpr std::array<std::string_view, 5> topic_headings{
+    "Look at the fabric", "Diagnose", "Ask the daemon", "Use the data plane", "Without hardware"};
+
+std::string footer_of(const About& about) {
+  std::string footer = about.details.empty() ? "" : about.details + "\n\n";
+  footer += "Examples:";
+  for (const std::string_view example : split(about.examples, "\n")) {
+    footer += fmt::format("\n  {}", example);
+  }
+  return footer;
+}
+
+class CommandLine {
+ public:
+  explicit CommandLine(Commands commands) {
+    app_.set_version_flag("--version", "weft " WEFT_VERSION);
+    app_.footer(
+        "Run `weft COMMAND --help` for a command's options and examples.\n"
+        "Exit codes: 0 fine, 1 bad news, 2 could not do the job.");
+    app_.get_formatter()->column_width(28);
+    std::ranges::stable_sort(commands, {},
+                             [](const auto& command) { return command->about().topic; });
+    for (auto& command : commands) add(app_, std::move(command));
+  }
+
+  Exit run(std::span<const std::string> words, Console& console) {
+    const auto dashes = std::ranges::find(words, "--");
+    console.use_json(std::find(words.begin(), dashes, "--json") != dashes);
+    const Entry* entry = named_by(words);
+    auto end = words.end();
+    if (entry != nullptr && entry->options.trailing() != nullptr && dashes != end) {
+      entry->options.trailing()->assign(dashes + 1, end);
+      end = dashes;
+    }
+    try {
+      app_.parse(std::vector<std::string>(std::reverse_iterator{end}, words.rend()));
+    } catch (const CLI::CallForVersion& version) {
+      console.line(version.what());
+      return Exit::fine;
+    } catch (const CLI::CallForHelp&) {
+      console.write(app_.help());
+      return Exit::fine;
+    } catch (const CLI::ParseError& error) {
+      refuse(entry, words, error);
+    }
+    const auto chosen = std::find_if(entries_.rbegin(), entries_.rend(),
+                                     [](const Entry& each) { return each.app->parsed(); });
+    if (chosen == entries_.rend()) {
+      console.write(app_.help());
+      return Exit::failed;
+    }
+    return chosen->command->run(console);
+  }
+
+ private:
+  struct Entry {
+    std::unique_ptr<Command> command;
+    CLI::App* app;
+    Options options;
+  };
+
+  void add(CLI::App& parent, std::unique_ptr<Command> command) {
+    const About about = command->about();
+    CLI::App* app = parent.add_subcommand(about.name, about.summary);
+    parent.require_subcommand(0, 1);
+    app->group(&parent == &app_ ? std::string{topic_headings[raw(about.topic)]} : "Commands");
+    app->footer(footer_of(about));
+    Entry& entry = entries_.emplace_back(Entry{std::move(command), app});
+    entry.command->declare(entry.options);
+    for (const Options::Option& option : entry.options.all()) add(*app, option);
+    if (about.reports) app->add_flag("--json")->description("Write the result as JSON");
+    for (auto& child : entry.command->subcommands()) add(*app, std::move(child));
+  }
+
+  static void add(CLI::App& app, const Options::Option& option) {
+    if (option.kind.empty() && option.names.starts_with('-')) {
+      app.add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
+      return;
+    }
+    const CLI::callback_t take = [&option](const CLI::results_t& values) {
+      std::ranges::for_each(values, option.take);
+      return true;
+    };
+    const bool positional = !option.names.starts_with('-');
+    CLI::Option* added = app.add_option(option.names, take, option.help);
+    added->type_name(positional ? "" : option.kind)->required(option.is_required);
+    if (option.repeats) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.repeats && positional) added->expected(1, -1)->allow_extra_args();
+  }
+
+  // The deepest command that the leading words name.
+  [[nodiscard]] const Entry* named_by(std::span<const std::string> words) const {
+    const Entry* found = nullptr;
+    for (const std::string& word : words) {
+      const CLI::App* parent = found == nullptr ? &app_ : found->app;
+      const auto next = std::ranges::find_if(entries_, [&](const Entry& entry) {
+        return entry.app->get_parent() == parent && entry.app->get_name() == word;
+      });
+      if (next == entries_.end()) break;
+      found = &*next;
+    }
+    return found;
+  }
+
+  [[noreturn]] void refuse(const Entry* entry, std::span<const std::string> words,
+                           const CLI::ParseError& error) {
+    CLI::App& app = entry == nullptr ? app_ : *entry->app;
+    std::string place = "weft";
+    for (const CLI::App* at = &app; at != &app_; at = at->get_parent()) {
+      place.insert(4, " " + at->get_name());
+    }
+    std::vector<std::string> known;
+    for (const CLI::App* child : app.get_subcommands(nullptr)) known.push_back(child->get_name());
+    for (const CLI::Option* option : app.get_options()) known.push_back(option->get_name());
+
+    const std::vector<std::string> strays = app.remaining();
+    std::string cure = fmt::format("See `{} --help`.", place);
+    if (strays.empty() && entry != nullptr) refuse_usage(place, error.what(), cure);
+    const std::string& typed = strays.empty() ? words.front() : strays.front();
+    const std::string stray = typed.substr(0, typed.find('='));
+    if (const auto meant = nearest(stray, known); meant && *meant != stray) {
+      cure = fmt::format("Did you mean {}? {}", *meant, cure);
+    }
+    refuse_usage(place, fmt::format("does not take \"{}\"", stray), cure);
+  }
+
+  CLI::App app_{"Look at, diagnose and manage an InfiniBand fabric.", "weft"};
+  std::deque<Entry> entries_;  // the parser's callbacks point into these
+};
+
+}  // namespace
+
+Exit run_command_line(Commands commands, std::span<const std::string> words, Console& console) {
+  try {
+    const Exit exit = CommandLine{std::move(commands)}.run(words, console);
+    console.flush();
+    return exit;
+  } catch (const Error& error) {
+    console.fail(error.problem());
+  } catch (const std::exception& error) {
+    console.fail({.code = "internal",
+                  .place = "weft",
+                  .fault = fmt::format("failed unexpectedly ({})", error.what()),
+                  .cure = "Please report this, with the command line."});
+  }
+  return Exit::failed;
+}
+
+}  // namespace weft

@@ -1,0 +1,50 @@
+// Where a command's fabric comes from: dumps, or the wire behind the local ports.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fabric/fabric.hpp"
+#include "tools/cli/console.hpp"
+#include "tools/cli/options.hpp"
+
+namespace weft {
+
+struct SeenSubnet {
+  std::string source;  // a file's name, or "mlx5_0 port 1"
+  std::string ca;      // with `port`, the local port that it was seen from; empty for a dump
+  PortNumber port{};
+  Fabric fabric;
+  std::vector<Problem> problems;  // a truncated dump, a node that does not answer
+};
+
+class FabricSource {
+ public:
+  // --from, and all that declare_live() does.
+  void declare(Options& options);
+  // --ca, --port, --m-key and --node-name-map, for a command that cannot work from a dump.
+  void declare_live(Options& options);
+
+  [[nodiscard]] bool is_live() const { return files.empty(); }
+
+  // One for each file, or for each subnet behind the chosen local ports. Prints nothing but
+  // progress: the problems are the caller's to report. Never empty; throws Error instead.
+  [[nodiscard]] std::vector<SeenSubnet> subnets(Console& console) const;
+  // All of them as one picture, after warning of their problems.
+  [[nodiscard]] Fabric picture(Console& console) const;
+  // The one subnet in which all these nodes are, after warning of its problems. Throws Error,
+  // with the choices, if there are several; with no nodes, if there is more than one subnet.
+  [[nodiscard]] SeenSubnet subnet_with(const std::vector<std::string>& nodes,
+                                       Console& console) const;
+
+  std::vector<std::string> files;
+  std::string ca;
+  std::optional<std::uint8_t> port;
+  std::uint64_t m_key{};
+  std::string name_map;
+};
+
+}  // namespace weft

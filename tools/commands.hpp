@@ -1,0 +1,23 @@
+// Every command of `weft`.
+#pragma once
+
+#include "tools/cli/command.hpp"
+
+namespace weft {
+
+Commands all_commands();
+
+// Look
+std::unique_ptr<Command> hosts_command();
+std::unique_ptr<Command> switches_command();
+std::unique_ptr<Command> links_command();
+
+// Diagnose
+
+// Ask the daemon
+
+// The data plane
+
+// Without hardware
+
+}  // namespace weft

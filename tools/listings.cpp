@@ -1,0 +1,250 @@
+// weft hosts, switches and links: the fabric as lists.
+#include <algorithm>
+
+#include "fabric/names.hpp"
+#include "fabric/resolve.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/fabric_view.hpp"
+#include "tools/cli/source.hpp"
+#include "tools/commands.hpp"
+
+namespace weft {
+namespace {
+
+// A listing of the whole fabric, or of the nodes and ports that are named.
+class Listing : public Command {
+ public:
+  void declare(Options& options) override {
+    options.list("NODE", "", named_, "Show only these: a name, LID or GUID, or NODE:PORT");
+    source_.declare(options);
+  }
+
+  Exit run(Console& console) final {
+    fabric = source_.picture(console);
+    for (const std::string& words : named_) {
+      const std::vector<NamedPlace> places = resolve_all(fabric, words);
+      chosen_.insert(chosen_.end(), places.begin(), places.end());
+    }
+    const std::vector<PortId> ports = select();
+    if (console.wants_json()) {
+      Json items = Json::array();
+      for (const PortId port : ports) items.push(item(port));
+      console.print(Json::object().set(about().name, std::move(items)));
+      return Exit::fine;
+    }
+    TextTable table{headings()};
+    for (const PortId port : ports) table.add(row(port));
+    if (!ports.empty()) console.print(table);
+    if (named_.empty() || ports.empty()) print_summary(fabric, console);
+    return Exit::fine;
+  }
+
+ protected:
+  [[nodiscard]] virtual std::vector<PortId> select() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> headings() const = 0;
+  [[nodiscard]] virtual std::vector<Styled> row(PortId port) const = 0;
+  [[nodiscard]] virtual Json item(PortId port) const = 0;
+
+  [[nodiscard]] bool is_chosen(PortId port) const {
+    return named_.empty() || std::ranges::any_of(chosen_, [&](NamedPlace place) {
+             return place.port == no_port ? port != no_port && place.node == fabric[port].node
+                                          : place.port == port;
+           });
+  }
+
+  [[nodiscard]] Lid lid_of(PortId port) const {
+    return fabric[fabric.end_port_of(port)].info.settings.lids.base;
+  }
+  [[nodiscard]] std::string lid_text(PortId port) const {
+    return is_unicast(lid_of(port)) ? to_string(lid_of(port)) : "-";
+  }
+
+  Fabric fabric;
+
+ private:
+  FabricSource source_;
+  std::vector<std::string> named_;
+  std::vector<NamedPlace> chosen_;
+};
+
+class HostsCommand final : public Listing {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "hosts",
+            .topic = Topic::look,
+            .summary = "List the hosts' ports and where they are plugged in",
+            .details = "Naming a switch lists the hosts on it. Routers are listed too.",
+            .examples = "weft hosts\nweft hosts leaf3\nweft hosts --from fabric.net --json"};
+  }
+
+ private:
+  [[nodiscard]] std::vector<PortId> select() const override {
+    std::vector<PortId> ports;
+    for (const NodeId node : sorted_by_name(fabric, fabric.adapters())) {
+      for (const PortId port : fabric.external_ports(node)) {
+        if (fabric[port].is_end_port() && (is_chosen(port) || is_chosen(fabric.attachment(port)))) {
+          ports.push_back(port);
+        }
+      }
+    }
+    return ports;
+  }
+
+  [[nodiscard]] std::vector<std::string> headings() const override {
+    return {"HOST", ">PORT", ">LID", "PORT GUID", "STATE", "LINK", "CABLED TO"};
+  }
+
+  [[nodiscard]] std::vector<Styled> row(PortId id) const override {
+    const Port& port = fabric[id];
+    return {name_of(fabric, port.node),
+            to_string(port.number),
+            lid_text(id),
+            {to_string(port.guid), Style::faint},
+            state_cell(fabric, id),
+            mode_cell(fabric, id),
+            far_end_cell(fabric, id)};
+  }
+
+  [[nodiscard]] Json item(PortId id) const override {
+    const Port& port = fabric[id];
+    const std::string host = host_name(fabric[port.node]);
+    Json object = port_json(fabric, id);
+    object.set("host", host.empty() ? Json{} : Json(host))
+        .set("description", fabric[port.node].description)
+        .set("port_guid", port.guid)
+        .set("lmc", port.info.settings.lids.lmc);
+    add_link_fields(fabric, id, object);
+    return object.set("peer", port_json(fabric, port.peer));
+  }
+};
+
+class SwitchesCommand final : public Listing {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "switches",
+            .topic = Topic::look,
+            .summary = "List the switches and how their ports are used",
+            .examples = "weft switches\nweft switches --from fabric.net --json"};
+  }
+
+ private:
+  struct Use {
+    unsigned hosts{};
+    unsigned switches{};
+    unsigned unused{};
+  };
+
+  [[nodiscard]] Use use_of(PortId management) const {
+    Use use;
+    for (const PortId id : fabric.external_ports(fabric[management].node)) {
+      const PortId peer = fabric[id].peer;
+      ++(peer == no_port                    ? use.unused
+         : fabric.node_of(peer).is_switch() ? use.switches
+                                            : use.hosts);
+    }
+    return use;
+  }
+
+  [[nodiscard]] std::vector<PortId> select() const override {
+    std::vector<PortId> ports;
+    for (const NodeId node : sorted_by_name(fabric, fabric.switches())) {
+      if (is_chosen(fabric[node].first_port)) ports.push_back(fabric[node].first_port);
+    }
+    return ports;
+  }
+
+  [[nodiscard]] std::vector<std::string> headings() const override {
+    return {"SWITCH", ">LID", "GUID", ">PORTS", ">TO HOSTS", ">TO SWITCHES", ">UNUSED"};
+  }
+
+  [[nodiscard]] std::vector<Styled> row(PortId id) const override {
+    const Node& node = fabric.node_of(id);
+    const Use use = use_of(id);
+    return {name_of(node),
+            lid_text(id),
+            {to_string(node.guid()), Style::faint},
+            std::to_string(node.info.port_count),
+            std::to_string(use.hosts),
+            std::to_string(use.switches),
+            std::to_string(use.unused)};
+  }
+
+  [[nodiscard]] Json item(PortId id) const override {
+    const Node& node = fabric.node_of(id);
+    const Use use = use_of(id);
+    return {{"name", name_of(node)},
+            {"guid", node.guid()},
+            {"lid", lid_of(id)},
+            {"description", node.description},
+            {"vendor_id", node.info.vendor_id},
+            {"device_id", node.info.device_id},
+            {"port_count", node.info.port_count},
+            {"ports_to_hosts", use.hosts},
+            {"ports_to_switches", use.switches},
+            {"ports_unused", use.unused}};
+  }
+};
+
+class LinksCommand final : public Listing {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "links",
+            .topic = Topic::look,
+            .summary = "List the cables, with their state, width and speed",
+            .examples = "weft links\nweft links leaf3 --all\nweft links --from fabric.net --json"};
+  }
+
+  void declare(Options& options) override {
+    options.flag("-a,--all", all_, "Also list the ports that have no link");
+    Listing::declare(options);
+  }
+
+ private:
+  // Each cable once: from the end that was asked for, and from a switch for choice.
+  [[nodiscard]] std::vector<PortId> select() const override {
+    std::vector<PortId> ports;
+    std::vector<bool> listed(fabric.ports().size());
+    for (const IdRange<NodeId> nodes : {fabric.switches(), fabric.adapters()}) {
+      for (const NodeId node : sorted_by_name(fabric, nodes)) {
+        for (const PortId id : fabric.external_ports(node)) {
+          const Port& port = fabric[id];
+          const bool has_link = port.is_cabled() || port.gap != Gap::none;
+          if (listed[raw(id)] || !is_chosen(id) || !(has_link || all_)) continue;
+          ports.push_back(id);
+          if (port.is_cabled()) listed[raw(port.peer)] = true;
+        }
+      }
+    }
+    return ports;
+  }
+
+  [[nodiscard]] std::vector<std::string> headings() const override {
+    return {"FROM", ">PORT", "STATE", "LINK", ">RATE", "TO"};
+  }
+
+  [[nodiscard]] std::vector<Styled> row(PortId id) const override {
+    const Rate rate = running_mode(fabric, id).rate();
+    return {name_of(fabric, fabric[id].node),
+            to_string(fabric[id].number),
+            state_cell(fabric, id),
+            mode_cell(fabric, id),
+            rate == Rate{} ? "-" : to_string(rate),
+            far_end_cell(fabric, id)};
+  }
+
+  [[nodiscard]] Json item(PortId id) const override {
+    Json object{{"from", port_json(fabric, id)}, {"to", port_json(fabric, fabric[id].peer)}};
+    add_link_fields(fabric, id, object);
+    return object;
+  }
+
+  bool all_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Command> hosts_command() { return std::make_unique<HostsCommand>(); }
+std::unique_ptr<Command> switches_command() { return std::make_unique<SwitchesCommand>(); }
+std::unique_ptr<Command> links_command() { return std::make_unique<LinksCommand>(); }
+
+}  // namespace weft
