@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "config/files.hpp"
 #include "ib/problem.hpp"
 
 namespace weft::config {
@@ -35,6 +36,6 @@ struct Loaded {
 };
 
 // Reads every file that the config names, too. Throws Error.
-Loaded load(const Sources& sources);
+Loaded load(const Sources& sources, const Files& files = disk_files());
 
 }  // namespace weft::config

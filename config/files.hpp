@@ -1,0 +1,21 @@
+// The files that a config names, behind an interface so that tests and fuzzers need no disk.
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace weft::config {
+
+struct Files {
+  // False only if it is surely absent. One that cannot be reached must fail loudly when it is read.
+  std::function<bool(const std::string& path)> exists;
+  // Clean text. Throws Error.
+  std::function<std::string(const std::string& path, std::size_t max_bytes)> read;
+};
+
+Files disk_files();
+
+// `path` as the file `from` means it: a relative one starts from that file's directory.
+std::string path_from(const std::string& from, const std::string& path);
+
+}  // namespace weft::config

@@ -1,0 +1,34 @@
+// Every key, described once: its name, how its value is checked and stored, and how it is shown.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/values.hpp"
+
+namespace weft::config {
+
+struct Key {
+  enum class Kind { plain, path, secret };
+
+  std::string name;
+  std::function<void(Config&, const Setting&)> set;
+  // As a TOML value. Nothing for a QoS key that another one says better.
+  std::function<std::optional<std::string>(const Config&)> show;
+  Kind kind{};
+};
+
+// A key comes after those that it overrides.
+const std::vector<Key>& all_keys();
+
+// Throws Error, with the nearest valid name, if there is no such key.
+const Key& key_of(const Setting& setting);
+
+// What the user should know if this routing.engine names one of OpenSM's engines.
+std::optional<Event> engine_note(const Setting& engine);
+
+std::string toml_string(std::string_view text);
+
+}  // namespace weft::config

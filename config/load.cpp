@@ -1,0 +1,184 @@
+#include "config/load.hpp"
+
+#include <algorithm>
+
+#include "config/keys.hpp"
+#include "config/opensm_conf.hpp"
+#include "config/partitions.hpp"
+#include "config/toml_file.hpp"
+#include "ib/text.hpp"
+
+namespace weft::config {
+namespace {
+
+constexpr std::size_t most_config_bytes = 4 << 20;
+constexpr std::size_t most_tables_bytes = 1 << 30;
+
+PortOverride read_port_override(const Section& table) {
+  table.expect({"port", "prefix", "priority"}, "port");
+  PortOverride special{.port = table.find("port")->as_port()};
+  if (const Setting* prefix = table.find("prefix")) special.prefix = prefix->as_prefix();
+  if (const Setting* priority = table.find("priority")) {
+    special.priority = static_cast<std::uint8_t>(priority->as_number(0, 15));
+  }
+  return special;
+}
+
+Error conflict(const std::string& place, std::string fault, std::string cure) {
+  return Error{{"config-conflict", place, std::move(fault), std::move(cure)}};
+}
+
+class Loader {
+ public:
+  explicit Loader(const Files& files) : files_{files} {}
+
+  Loaded run(const Sources& sources) && {
+    if (sources.file || files_.exists(std::string{default_file})) {
+      read_file(sources.file.value_or(std::string{default_file}));
+    }
+    for (const auto& [key, value, origin] : sources.overrides) {
+      add({key, std::string{trimmed(value)}, origin}, "");
+    }
+    apply_settings();
+    check_election();
+    read_partitions();
+    read_tables();
+    read_leases();
+    return std::move(loaded_);
+  }
+
+ private:
+  void read_file(const std::string& file) {
+    loaded_.file = file;
+    const std::string text = files_.read(file, most_config_bytes);
+    if (is_opensm_conf(text)) {
+      for (const Setting& setting : read_opensm_conf(text, file, files_, loaded_.notes)) {
+        add(setting, file);
+      }
+      return;
+    }
+    Section whole = read_toml(text, file);
+    for (const Setting& setting : whole.settings) {
+      if (setting.key.starts_with("partition.") || setting.key.starts_with("ports.override.")) {
+        throw conflict(setting.place, "is in a table of which there can be several",
+                       "Give its heading two brackets: [[partition]] or [[ports.override]].");
+      }
+      add(setting, file);
+    }
+    for (Section& table : whole.sections) take_table(std::move(table));
+  }
+
+  void take_table(Section table) {
+    const std::vector<std::string> names{"partition", "ports.override"};
+    if (table.name == names[0]) {
+      partition_tables_.push_back(std::move(table));
+    } else if (table.name == names[1]) {
+      loaded_.config.ports.overrides.push_back(read_port_override(table));
+      loaded_.origins.try_emplace(table.name, table.place);
+    } else {
+      throw Error{{.code = "config-unknown-key",
+                   .place = table.place,
+                   .fault = fmt::format("has the unknown list of tables {}", excerpt(table.name)),
+                   .cure = suggestion(table.name, names, "Give its heading single brackets.")}};
+    }
+  }
+
+  // `file` is empty for a flag.
+  void add(Setting setting, const std::string& file) {
+    const Key& key = key_of(setting);
+    setting.secret = key.kind == Key::Kind::secret;
+    if (setting.value.find('\0') != std::string::npos) throw setting.refusal("Take out the NUL.");
+    if (key.kind == Key::Kind::path && !file.empty())
+      setting.value = path_from(file, setting.value);
+    settings_.emplace_back(&key, std::move(setting));
+  }
+
+  // In the order of all_keys(), so that the order of a file's lines means nothing.
+  void apply_settings() {
+    std::ranges::stable_sort(settings_, {}, [](const auto& entry) { return entry.first; });
+    std::optional<Event> note;
+    for (const auto& [key, setting] : settings_) {
+      key->set(loaded_.config, setting);
+      loaded_.origins[key->name] = setting.place;
+      if (key->name == "routing.engine") note = engine_note(setting);
+    }
+    if (note) loaded_.notes.push_back(*note);
+  }
+
+  void check_election() {
+    const Election& election = loaded_.config.election;
+    for (const auto& [key, patience] :
+         {std::pair{"election.patience", election.patience},
+          std::pair{"election.foreign_patience", election.foreign_patience}}) {
+      if (patience >= 2 * election.poll_interval) continue;
+      throw conflict(
+          loaded_.origins.at(loaded_.origins.contains(key) ? key : "election.poll_interval"),
+          fmt::format("{} is less than twice election.poll_interval", key),
+          "One lost packet would start a takeover. Poll more often, or be more patient.");
+    }
+  }
+
+  void read_partitions() {
+    Access& access = loaded_.config.access;
+    if (!access.partitions_file.empty() && !partition_tables_.empty()) {
+      throw conflict(loaded_.origins.at("access.partitions_file"),
+                     fmt::format("names a partition file, though {} has a [[partition]]",
+                                 partition_tables_.front().place),
+                     "Keep the partitions in one place.");
+    }
+    if (!access.partitions_file.empty()) {
+      access.partitions =
+          read_partitions_conf(files_.read(access.partitions_file, most_config_bytes),
+                               access.partitions_file, loaded_.config, loaded_.notes);
+      loaded_.origins["partition"] = access.partitions_file;
+    } else if (!partition_tables_.empty()) {
+      access.partitions = read_partition_tables(partition_tables_);
+      loaded_.origins["partition"] = loaded_.file;
+    } else {
+      return;
+    }
+    access.configured = true;
+    if (broadcast_group(access.partitions.front()) == nullptr) {
+      loaded_.notes.push_back(
+          {Severity::info,
+           {"default-without-ipoib", loaded_.origins["partition"],
+            "gives the default partition no IPoIB, so ib0 gets no carrier there",
+            "If it should, set ipoib for the partition 0x7fff."}});
+    }
+  }
+
+  void read_tables() {
+    Routing& routing = loaded_.config.routing;
+    if (routing.engine != Engine::file) return;
+    if (routing.tables_file.empty()) {
+      throw conflict(loaded_.origins.at("routing.engine"), "the engine file has no tables to load",
+                     "Name them with routing.tables_file, or lfts_file in opensm.conf.");
+    }
+    routing.tables_text = files_.read(routing.tables_file, most_tables_bytes);
+  }
+
+  // Removing OpenSM takes this file away, which must not keep Weft from starting.
+  void read_leases() {
+    const std::string& file = loaded_.config.subnet.guid2lid_file;
+    if (file.empty()) return;
+    if (files_.exists(file)) {
+      loaded_.leases = read_guid2lid(files_.read(file, most_config_bytes), file);
+      return;
+    }
+    loaded_.notes.push_back({Severity::warning,
+                             {"guid2lid-missing", loaded_.origins.at("subnet.guid2lid_file"),
+                              fmt::format("{} does not exist, so it gives no LID leases", file),
+                              "Correct the path, or remove the key."}});
+  }
+
+  const Files& files_;
+  std::vector<std::pair<const Key*, Setting>> settings_;
+  std::vector<Section> partition_tables_;
+  Loaded loaded_;
+};
+
+}  // namespace
+
+Loaded load(const Sources& sources, const Files& files) { return Loader{files}.run(sources); }
+
+}  // namespace weft::config

@@ -1,0 +1,305 @@
+#include "config/opensm_conf.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+
+#include <fmt/format.h>
+
+#include "config/opensm_options.hpp"
+#include "ib/text.hpp"
+#include "ib/text_file.hpp"
+
+namespace weft::config {
+namespace {
+
+// Where builds of OpenSM look for their files.
+constexpr std::array<std::string_view, 4> stock_directories{"/etc/opensm/", "/etc/rdma/",
+                                                            "/etc/ofed/", "/usr/local/etc/opensm/"};
+
+// The key is empty for a blank line, and the value for one that is unset. A value never ends up in
+// the key, where an error would show it.
+Setting option_line(std::string_view line) {
+  line = trimmed(line.substr(0, line.find('#')));
+  const std::size_t end = std::min(line.find_first_of(" \t=:"), line.size());
+  std::string_view value = trimmed(line.substr(end));
+  if (value.size() >= 2 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'')) {
+    value = value.substr(1, value.size() - 2);
+  }
+  return {.key = lower_case(line.substr(0, end)),
+          .value = std::string{equal_ignoring_case(value, "(null)") ? "" : value}};
+}
+
+// Decimal if it is a number, so that OpenSM's octal means the same here.
+std::string normalised(std::string_view value) {
+  const auto number = parse_c_number(value);
+  return number ? std::to_string(*number) : std::string{value};
+}
+
+bool asks_for_feature(const OpensmOption& option, std::string_view value) {
+  const std::string plain = lower_case(normalised(value));
+  const std::string idle = lower_case(option.idle_values);
+  const std::vector<std::string_view> idle_values = split(idle, "|");
+  if (plain.empty() || std::ranges::find(idle_values, plain) != idle_values.end()) return false;
+  return idle == "true" || (plain != "0" && plain != "false");
+}
+
+// Nothing if the value stands for "unset".
+std::optional<std::string> translated(const OpensmOption& option, const Setting& line) {
+  using Form = OpensmOption::Form;
+  const std::string number = normalised(line.value);
+  switch (option.form) {
+    case Form::text: return line.value;
+    case Form::number: return number;
+    case Form::seconds: return number + "s";
+    case Form::milliseconds: return number + "ms";
+    case Form::port_guids: return number == "0" ? std::nullopt : std::optional{line.value};
+    case Form::high_limit: return number == "-1" ? std::nullopt : std::optional{number};
+    case Form::vl_code: {
+      const std::uint64_t code = line.with(number).as_number(1, UINT8_MAX);
+      return code >= 5 ? "15" : std::to_string(1U << (code - 1));
+    }
+    case Form::special: break;
+  }
+  return std::nullopt;
+}
+
+class OpensmConfReader {
+ public:
+  OpensmConfReader(const std::string& file, const Files& files, std::vector<Event>& notes)
+      : file_{file}, files_{files}, notes_{notes} {}
+
+  std::vector<Setting> read(std::string_view text) && {
+    std::size_t number = 0;
+    for (const std::string_view line : lines_of(text)) {
+      Setting setting = option_line(line);
+      setting.place = line_place(file_, ++number);
+      if (!setting.key.empty()) take_line(std::move(setting));
+    }
+    for (const Setting& line : lines_) honour(line);
+    report_missing_features();
+    if (const Setting* off = find("no_partition_enforcement");
+        off != nullptr && off->as_boolean()) {
+      settings_.push_back({"access.enforce", "off", off->place});
+    }
+    find_partitions();
+    find_leases();
+    report_policy_files();
+    return std::move(settings_);
+  }
+
+ private:
+  // The last line for an option counts.
+  void take_line(Setting line) {
+    if (!opensm_options().contains(line.key)) return report_unknown(line);
+    if (line.value.starts_with('=') || line.value.starts_with(':')) {
+      throw Error{{.code = "config-syntax",
+                   .place = line.place,
+                   .fault = fmt::format("has '{}' after {}", line.value[0], line.key),
+                   .cure = "In opensm.conf only a space stands between an option and its value."}};
+    }
+    std::erase_if(lines_, [&](const Setting& earlier) { return earlier.key == line.key; });
+    if (!line.value.empty()) lines_.push_back(std::move(line));
+  }
+
+  [[nodiscard]] const Setting* find(std::string_view name) const {
+    const auto found = std::ranges::find(lines_, name, &Setting::key);
+    return found == lines_.end() ? nullptr : &*found;
+  }
+
+  void report_unknown(const Setting& line) {
+    constexpr std::size_t most_unknown = 200;
+    if (++unknown_count_ > most_unknown) {
+      throw Error{{.code = "config-syntax",
+                   .place = line.place,
+                   .fault = fmt::format("is past the limit of {} unknown options", most_unknown),
+                   .cure = "Check that this is the right file."}};
+    }
+    std::vector<std::string> names;
+    for (const auto& [name, option] : opensm_options()) names.push_back(name);
+    // What starts with a digit may be a key's value, wrapped onto a line of its own.
+    const bool nameless = line.key[0] >= '0' && line.key[0] <= '9';
+    notes_.push_back(
+        {Severity::warning,
+         {"opensm-unknown", line.place,
+          fmt::format("{} is no option that Weft knows, and is ignored",
+                      nameless ? "this" : excerpt(line.key)),
+          suggestion(line.key, names, "Check what it does before you rely on this file.")}});
+  }
+
+  void honour(const Setting& line) {
+    const OpensmOption& option = opensm_options().at(line.key);
+    if (option.key.empty()) return;
+    if (auto value = translated(option, line)) {
+      settings_.push_back({option.key, std::move(*value), line.place, line.key});
+    }
+  }
+
+  void report_missing_features() {
+    std::vector<const MissingFeature*> reported;
+    for (const Setting& line : lines_) {
+      const MissingFeature* feature = asked_feature(line);
+      if (feature == nullptr || std::ranges::find(reported, feature) != reported.end()) continue;
+      reported.push_back(feature);
+      std::vector<std::string_view> names;
+      for (const Setting& other : lines_) {
+        if (asked_feature(other) == feature) names.push_back(other.key);
+      }
+      report_missing(*feature, fmt::format("{}", fmt::join(names, ", ")), line.place);
+    }
+  }
+
+  static const MissingFeature* asked_feature(const Setting& line) {
+    const OpensmOption& option = opensm_options().at(line.key);
+    return option.feature != nullptr && asks_for_feature(option, line.value) ? option.feature
+                                                                             : nullptr;
+  }
+
+  void report_missing(const MissingFeature& feature, std::string_view names,
+                      const std::string& place) {
+    Problem problem{"opensm-unsupported", place,
+                    fmt::format("Weft does not support {} ({})", feature.name, names),
+                    std::string{feature.consequence}};
+    if (feature.severity == Severity::error) {
+      problem.cure += " Take the option out if you can accept that, or stay with this SM.";
+      throw Error{problem};
+    }
+    notes_.push_back({feature.severity, problem});
+  }
+
+  // Empty if there is none, beside this file or where OpenSM looks.
+  [[nodiscard]] std::string stock_file(const std::string& name) const {
+    if (std::string beside = path_from(file_, name); files_.exists(beside)) return beside;
+    for (const std::string_view directory : stock_directories) {
+      if (std::string path = std::string{directory} + name; files_.exists(path)) return path;
+    }
+    return {};
+  }
+
+  // Every generated opensm.conf names a partition file, whether or not the site has one. Any other
+  // path was typed on purpose, so its absence is an error.
+  void find_partitions() {
+    const std::string name = "partitions.conf";
+    const Setting* named = find("partition_config_file");
+    if (named == nullptr)
+      return take_found("access.partitions_file", stock_file(name), "partitions");
+    const bool stock = std::ranges::any_of(stock_directories, [&](std::string_view directory) {
+      return named->value == std::string{directory} + name;
+    });
+    if (stock && !files_.exists(named->value)) {
+      notes_.push_back(
+          {Severity::info,
+           {"opensm-no-file", named->place,
+            fmt::format("{} does not exist, so no partitions are configured", named->value)}});
+      return;
+    }
+    settings_.push_back({"access.partitions_file", named->value, named->place, named->key});
+  }
+
+  void find_leases() {
+    const char* cache = std::getenv("OSM_CACHE_DIR");
+    const std::string path =
+        path_from(fmt::format("{}/", cache != nullptr ? cache : "/var/cache/opensm"), "guid2lid");
+    take_found("subnet.guid2lid_file", files_.exists(path) ? path : "", "LID leases");
+  }
+
+  void take_found(const std::string& key, const std::string& path, std::string_view what) {
+    if (path.empty()) return;
+    settings_.push_back({key, path, file_});
+    notes_.push_back(
+        {Severity::info,
+         {"opensm-found-file", file_, fmt::format("goes with the {} in {}", what, path)}});
+  }
+
+  void report_policy_files() {
+    const Setting* qos = find("qos");
+    if (qos != nullptr && qos->as_boolean()) {
+      report_file("qos_policy_file", "qos-policy.conf",
+                  {"QoS policies",
+                   "Each path gets the SL of its partition, whatever its QoS class, "
+                   "service or ports. The SL-to-VL and arbitration tables are set."});
+    }
+    report_file("prefix_routes_file", "prefix-routes.conf",
+                {"prefix routes", "Paths to other subnets do not follow them."});
+  }
+
+  // These matter only if the file is there.
+  void report_file(std::string_view option, const std::string& stock_name,
+                   const MissingFeature& feature) {
+    const Setting* named = find(option);
+    const std::string path =
+        named != nullptr ? path_from(file_, named->value) : stock_file(stock_name);
+    if (!path.empty() && files_.exists(path)) {
+      report_missing(feature, fmt::format("{} {}", option, path),
+                     named != nullptr ? named->place : file_);
+    } else if (named != nullptr && option == "qos_policy_file") {
+      notes_.push_back(
+          {Severity::info,
+           {"opensm-no-file", named->place,
+            fmt::format("{} does not exist, and Weft would not apply a QoS policy", path)}});
+    }
+  }
+
+  const std::string& file_;
+  const Files& files_;
+  std::vector<Event>& notes_;
+  std::vector<Setting> lines_;     // by OpenSM's names
+  std::vector<Setting> settings_;  // by Weft's
+  std::size_t unknown_count_{};
+};
+
+std::optional<LidRange> leased_range(std::string_view first_text, std::string_view last_text) {
+  const std::uint64_t first = parse_c_number(first_text).value_or(0);
+  const std::uint64_t last = parse_c_number(last_text).value_or(0);
+  const std::uint64_t size = last - first + 1;
+  constexpr std::uint64_t largest_range = 128;
+  if (first == 0 || last < first || last > raw(last_unicast_lid) || size > largest_range ||
+      !std::has_single_bit(size) || first % size != 0) {
+    return std::nullopt;
+  }
+  return LidRange{static_cast<Lid>(first), static_cast<std::uint8_t>(std::countr_zero(size))};
+}
+
+}  // namespace
+
+bool is_opensm_conf(std::string_view text) {
+  std::ptrdiff_t lead = 0;
+  for (const std::string_view line : lines_of(text)) {
+    const Setting option = option_line(line);
+    if (option.key.starts_with('[') || option.value.starts_with('=')) {
+      --lead;
+    } else if (opensm_options().contains(option.key)) {
+      ++lead;
+    }
+  }
+  return lead > 0;
+}
+
+std::vector<Setting> read_opensm_conf(std::string_view text, const std::string& file,
+                                      const Files& files, std::vector<Event>& notes) {
+  return OpensmConfReader{file, files, notes}.read(text);
+}
+
+std::map<Guid, LidRange> read_guid2lid(std::string_view text, const std::string& file) {
+  std::map<Guid, LidRange> leases;
+  std::size_t number = 0;
+  for (const std::string_view line : lines_of(text)) {
+    ++number;
+    const std::vector<std::string_view> words = split(line.substr(0, line.find('#')), " \t");
+    if (words.empty()) continue;
+    const auto guid = parse_guid(words[0]);
+    const auto range = words.size() == 3 ? leased_range(words[1], words[2]) : std::nullopt;
+    if (!guid || *guid == Guid{} || !range) {
+      throw Error{
+          {.code = "guid2lid-invalid",
+           .place = line_place(file, number),
+           .fault = "is not a port GUID with its first and last LID",
+           .cure = "Correct or remove the line. A running port keeps its LID without one."}};
+    }
+    leases[*guid] = *range;
+  }
+  return leases;
+}
+
+}  // namespace weft::config

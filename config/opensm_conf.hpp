@@ -1,0 +1,23 @@
+// OpenSM's own files, NVIDIA's variant too, turned into Weft's settings. The readers throw Error.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/files.hpp"
+#include "config/values.hpp"
+
+namespace weft::config {
+
+// More of its lines are OpenSM's options than could be TOML.
+bool is_opensm_conf(std::string_view text);
+
+// Also names the partition file and the guid2lid that OpenSM would find without being told.
+std::vector<Setting> read_opensm_conf(std::string_view text, const std::string& file,
+                                      const Files& files, std::vector<Event>& notes);
+
+std::map<Guid, LidRange> read_guid2lid(std::string_view text, const std::string& file);
+
+}  // namespace weft::config

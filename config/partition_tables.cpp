@@ -1,0 +1,148 @@
+// [[partition]] and [[partition.group]] in TOML.
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "config/partitions.hpp"
+#include "ib/text.hpp"
+
+namespace weft::config {
+namespace {
+
+constexpr std::size_t most_listed_members = 65'536;
+constexpr std::string_view pattern_mark = "name:";
+
+Mtu read_mtu_in_bytes(const Setting& setting) {
+  const std::uint64_t number = parse_number(setting.value).value_or(0);
+  if (const auto mtu = mtu_of_bytes(number)) return *mtu;
+  const Mtu coded = mtu_of_code(number);
+  if (coded == Mtu::unknown) throw setting.refusal("Give 256, 512, 1024, 2048 or 4096.");
+  throw setting.refusal(fmt::format("It is in bytes here, not OpenSM's code: write {}.", coded));
+}
+
+Rate read_rate_in_gigabits(const Setting& setting) {
+  constexpr std::uint64_t code_count = 64;
+  std::map<Rate, std::string> rates;
+  for (std::uint64_t code = 0; code < code_count; ++code) {
+    if (const auto rate = rate_of_code(code))
+      rates[*rate] = fmt::format("{:g}", raw(*rate) / 1000.0);
+  }
+  std::vector<std::string> names;
+  for (const auto& [rate, name] : rates) {
+    if (name == setting.value) return rate;
+    names.push_back(name);
+  }
+  throw setting.refusal(fmt::format("Give a rate in Gb/s: {}.", fmt::join(names, ", ")));
+}
+
+template <typename Number>
+void read_number(const Section& table, std::string_view key, Number& field, std::uint64_t least,
+                 std::uint64_t most) {
+  if (const Setting* setting = table.find(key)) {
+    field = static_cast<Number>(setting->as_number(least, most));
+  }
+}
+
+bool is_true(const Section& table, std::string_view key) {
+  const Setting* setting = table.find(key);
+  return setting != nullptr && setting->as_boolean();
+}
+
+Group with_group_keys(Group group, const Section& table) {
+  if (const Setting* mtu = table.find("mtu")) group.mtu = read_mtu_in_bytes(*mtu);
+  if (const Setting* rate = table.find("rate")) group.rate = read_rate_in_gigabits(*rate);
+  read_number(table, "sl", group.sl, 0, 15);
+  read_number(table, "scope", group.scope, 1, 15);
+  read_number(table, "q_key", group.q_key, 0, UINT32_MAX);
+  read_number(table, "traffic_class", group.traffic_class, 0, UINT8_MAX);
+  read_number(table, "flow_label", group.flow_label, 0, 0xF'FFFF);
+  return group;
+}
+
+Member read_listed_member(const Setting& item) {
+  using Kind = Member::Kind;
+  const std::vector<std::string> words{"all", "hosts", "switches", "routers", "self"};
+  constexpr std::array kinds{Kind::all, Kind::hosts, Kind::switches, Kind::routers, Kind::self};
+
+  const std::string word = lower_case(item.value);
+  if (const auto found = std::ranges::find(words, word); found != words.end()) {
+    return {.kind = kinds.at(found - words.begin())};
+  }
+  if (word.starts_with(pattern_mark)) {
+    const std::string pattern{trimmed(std::string_view{item.value}.substr(pattern_mark.size()))};
+    if (pattern.empty() || pattern.size() > longest_name) {
+      throw item.refusal(fmt::format("Give a pattern of 1 to {} bytes.", longest_name));
+    }
+    return {.kind = Kind::name_pattern, .pattern = pattern};
+  }
+  if (parse_guid(word)) return {.kind = Kind::guid, .guid = item.as_guid()};
+  throw item.refusal(
+      fmt::format("Give a port GUID, \"name:PATTERN\", or one of: {}.", fmt::join(words, ", ")));
+}
+
+int specificity(const Member& member) {
+  if (member.kind == Member::Kind::all) return 0;
+  if (member.kind == Member::Kind::name_pattern) return 2;
+  return member.kind == Member::Kind::guid || member.kind == Member::Kind::self ? 3 : 1;
+}
+
+// The last match counts, so the most specific go last, and among equals the strongest.
+void read_member_lists(const Section& table, std::vector<Member>& members) {
+  for (const auto& [key, membership] :
+       {std::pair{"limited", Membership::limited}, std::pair{"full", Membership::full},
+        std::pair{"both", Membership::both}}) {
+    const Setting* list = table.find(key);
+    if (list == nullptr) continue;
+    for (const Setting& item : list->as_list(most_listed_members)) {
+      members.push_back(read_listed_member(item));
+      members.back().membership = membership;
+    }
+  }
+  std::ranges::stable_sort(members, {}, specificity);
+}
+
+void read_groups(const Section& table, Partition& partition, PartitionSet& partitions) {
+  const Group ipoib = with_group_keys({}, table);
+  partition.sl = ipoib.sl;
+  if (is_true(table, "ipoib")) partitions.add_broadcast_group(partition, ipoib, table.place);
+  for (const Section& inner : table.sections) {
+    inner.expect({"mgid", "mtu", "rate", "sl", "q_key", "traffic_class", "flow_label"}, "mgid");
+    Group group = with_group_keys(ipoib, inner);
+    group.mgid = read_mgid(*inner.find("mgid"));
+    group.scope = static_cast<std::uint8_t>(group.mgid.prefix >> 48 & 0xF);
+    partitions.add_group(partition, group, ipoib, inner.place);
+  }
+}
+
+}  // namespace
+
+std::vector<Partition> read_partition_tables(std::span<const Section> tables) {
+  PartitionSet partitions;
+  std::map<PKey, std::string> places;
+  for (const Section& table : tables) {
+    table.expect({"name", "pkey", "limited", "full", "both", "index0", "ipoib", "mtu", "rate", "sl",
+                  "scope", "q_key", "traffic_class", "flow_label", "[[group]]"},
+                 "pkey");
+    const Setting& pkey = *table.find("pkey");
+    const std::uint64_t number = parse_number(pkey.value).value_or(0);
+    const PKey key = partition_of(static_cast<PKey>(number));
+    if (number > UINT16_MAX || !is_valid(key)) throw pkey.refusal("Give 0x0001 to 0x7fff.");
+    if (const auto [first, is_new] = places.try_emplace(key, table.place); !is_new) {
+      throw pkey.refusal(
+          fmt::format("The partition at {} has it; the top bit does not count.", first->second));
+    }
+
+    const Setting* name = table.find("name");
+    Partition& partition =
+        key == default_partition
+            ? *partitions.find(key)
+            : partitions.add(name != nullptr ? name->value : "", key, table.place);
+    partition.at_index0 = is_true(table, "index0");
+    read_member_lists(table, partition.members);
+    read_groups(table, partition, partitions);
+  }
+  return std::move(partitions).take();
+}
+
+}  // namespace weft::config

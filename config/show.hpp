@@ -1,0 +1,26 @@
+// A loaded config turned back into text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/load.hpp"
+
+namespace weft::config {
+
+struct ShownSetting {
+  std::string key;
+  std::string value;   // as in TOML; "(hidden)" for a key that is secret
+  std::string origin;  // "default" if nothing set it
+};
+
+// Every setting in force, with a row for each port override and each partition.
+std::vector<ShownSetting> shown_settings(const Loaded& loaded);
+
+enum class Secrets { hidden, written };
+
+// The keys that differ from the defaults. [[tables]] are not written: an opensm.conf has none. A
+// hidden secret leaves a value that does not load, so that it cannot be lost unnoticed.
+std::string to_toml(const Config& config, Secrets secrets);
+
+}  // namespace weft::config
