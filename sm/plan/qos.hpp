@@ -1,6 +1,7 @@
 // The QoS part of a plan: SL-to-VL and VL arbitration tables.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,7 +19,9 @@ struct PortQos {
 PortQos qos_of(const Fabric& fabric, PortId port, const config::Qos& config);
 
 // The blocks to read before planning, so that what is right already is not written again.
-std::vector<BlockPlace> qos_blocks(const Fabric& fabric, const config::Qos& config);
+// `max_vls` is the limit for the whole subnet.
+std::vector<BlockPlace> qos_blocks(const Fabric& fabric, const config::Qos& config,
+                                   std::uint8_t max_vls = 15);
 
 // The writes that are due. `ports` has the settings that each port is about to get, by PortId.
 Wave qos_writes(const Fabric& fabric, std::span<const PortSettings> ports,

@@ -1,0 +1,325 @@
+// With partitions configured, every table is made to match them. With none, what the fabric holds
+// is the only record of what its administrator wanted, so it stands.
+#include "sm/plan/access.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "fabric/names.hpp"
+#include "sm/plan/access_members.hpp"
+#include "sm/plan/access_tables.hpp"
+
+namespace weft::plan {
+namespace {
+
+constexpr PKey full_default_key = as_full_member(default_partition);
+
+// "a, b, c and 5 more".
+std::string some_port_names(const Fabric& fabric, std::span<const PortId> ports) {
+  constexpr std::size_t most_names = 8;
+  std::vector<std::string> names;
+  for (const PortId port : ports.first(std::min(ports.size(), most_names))) {
+    names.push_back(name_of(fabric, port));
+  }
+  const std::size_t more = ports.size() - names.size();
+  return fmt::format("{}{}", fmt::join(names, ", "),
+                     more == 0 ? "" : fmt::format(" and {} more", more));
+}
+
+// Problems that name no place yet, so that ports which fare alike share one.
+class SharedFates {
+ public:
+  void add(PortId port, std::string code, std::string fault, std::string cure = {}) {
+    ports_[{std::move(code), std::move(fault), std::move(cure)}].push_back(port);
+  }
+
+  [[nodiscard]] std::vector<Problem> problems(const Fabric& fabric) const {
+    std::vector<Problem> all;
+    for (const auto& [fate, ports] : ports_) {
+      all.push_back({fate[0], some_port_names(fabric, ports), fate[1], fate[2]});
+    }
+    return all;
+  }
+
+ private:
+  std::map<std::array<std::string, 3>, std::vector<PortId>> ports_;
+};
+
+bool holds_key(std::span<const PKey> table, PKey key) {
+  return std::ranges::find(table, key) != table.end();
+}
+
+std::string_view standing_in(std::span<const PKey> table, PKey partition) {
+  const bool limited = holds_key(table, partition);
+  if (holds_key(table, as_full_member(partition))) return limited ? "full and limited" : "full";
+  return limited ? "limited" : "";
+}
+
+std::vector<PKey> valid_keys(std::span<const PKey> table) {
+  std::vector<PKey> keys;
+  std::ranges::copy_if(table, std::back_inserter(keys), is_valid);
+  return keys;
+}
+
+// The switch port in front of a host or router, if it has a P_Key table; else no_port.
+PortId guard_of(const Fabric& fabric, PortId end_port) {
+  if (fabric.is_switch(fabric[end_port].node)) return no_port;
+  const PortId guard = fabric.attachment(end_port);
+  return guard != no_port && fabric.node_of(guard).switch_info.pkey_capacity > 0 ? guard : no_port;
+}
+
+Enforcement found_enforcement(const Port& port) {
+  return {port.info.settings.enforce_inbound, port.info.settings.enforce_outbound};
+}
+
+Enforcement wanted_enforcement(const Fabric& fabric, PortId guard, const config::Access& config) {
+  if (!config.configured) return found_enforcement(fabric[guard]);
+  const SwitchInfo& info = fabric.node_of(guard).switch_info;
+  return {config.enforce_inbound && info.enforces_inbound,
+          config.enforce_outbound && info.enforces_outbound};
+}
+
+// No SM has let this port in since its link or its node came up.
+bool is_arriving(const Fabric& fabric, PortId end_port) {
+  const PortInfo& info = fabric[end_port].info;
+  return fabric.is_switch(fabric[end_port].node) ? info.settings.lids.base == no_lid
+                                                 : info.state < PortState::armed;
+}
+
+class AccessPlanner {
+ public:
+  AccessPlanner(const Fabric& fabric, const config::Access& config, const Held& held)
+      : fabric_{fabric}, config_{config}, held_{held} {
+    plan_.memberships = Memberships{fabric};
+    plan_.enforcement.resize(fabric.ports().size());
+  }
+
+  AccessPlan run() && {
+    keep_enforcement();
+    read_tables();
+    if (config_.configured) {
+      follow_config();
+      withhold_trespasses();
+    } else {
+      follow_fabric();
+    }
+    plan_.shortfalls = fates_.problems(fabric_);
+    return std::move(plan_);
+  }
+
+ private:
+  // Between switches it must go: it would be left over from a host that was cabled there.
+  void keep_enforcement() {
+    for (const NodeId node : fabric_.switches()) {
+      for (const PortId id : fabric_.external_ports(node)) {
+        const Port& port = fabric_[id];
+        if (port.is_cabled() && fabric_.is_switch(fabric_[port.peer].node)) continue;
+        plan_.enforcement[raw(id)] = found_enforcement(port);
+      }
+    }
+  }
+
+  void read_tables() {
+    for (const PortId port : fabric_.end_ports()) {
+      if (auto table = held_pkeys(fabric_, port, held_)) {
+        tables_.emplace_back(port, std::move(*table));
+      } else {
+        plan_.unknown.push_back(port);
+        fates_.add(port, "pkeys-unknown", "has a P_Key table that could not be read",
+                   "It is not brought up until it answers. Check the node's driver and firmware.");
+      }
+    }
+  }
+
+  void follow_config() {
+    const std::vector<Entitlement> rights = entitlements(fabric_, config_);
+    for (auto& [port, table] : tables_) {
+      const Entitlement& own = rights[raw(port)];
+      if (own.at_index0 && table.size() > 1) claim_index0(table, *own.at_index0);
+      if (const auto left_out = place_keys(table, own.keys); !left_out.empty()) {
+        fates_.add(port, "pkey-table-full",
+                   fmt::format("has room for {} P_Keys only, and does not get {}", table.size(),
+                               fmt::join(left_out, ", ")),
+                   "Take it out of some partitions.");
+      }
+      guard_with_copy(port, table);
+      settle(port, table);
+    }
+  }
+
+  // The one case in which a key moves, and only because the config asks for it.
+  static void claim_index0(PKeyTable& table, PKey key) {
+    if (partition_of(table.front()) == partition_of(key)) return;
+    std::ranges::replace_if(
+        table, [&](PKey slot) { return partition_of(slot) == partition_of(key); }, PKey{});
+    table.front() = key;
+  }
+
+  void guard_with_copy(PortId port, const PKeyTable& table) {
+    const PortId guard = guard_of(fabric_, port);
+    if (guard == no_port) return;
+    Enforcement& enforcement = plan_.enforcement[raw(guard)];
+    enforcement = wanted_enforcement(fabric_, guard, config_);
+    if (enforcement == Enforcement{}) return;
+
+    PKeyTable copy = held_pkeys(fabric_, guard, held_).value_or(empty_pkeys(fabric_, guard));
+    if (place_keys(copy, valid_keys(table)).empty()) {
+      append_pkey_writes(fabric_, guard, copy, held_, plan_.blocks);
+      return;
+    }
+    enforcement = {};
+    fates_.add(
+        guard, "pkeys-not-enforced",
+        fmt::format("has room for {} P_Keys, fewer than its host has, and so enforces none",
+                    copy.size()),
+        "Take the host out of some partitions. Until then only its own adapter checks keys.");
+  }
+
+  void withhold_trespasses() {
+    for (const auto& [port, key] : trespasses(fabric_, config_, plan_.blocks)) {
+      const PortId guard = guard_of(fabric_, port);
+      std::vector<BlockPlace> places = pkey_places(fabric_, port);
+      if (guard != no_port) {
+        std::ranges::copy(pkey_places(fabric_, guard), std::back_inserter(places));
+        plan_.enforcement[raw(guard)] = found_enforcement(fabric_[guard]);
+      }
+      std::erase_if(plan_.blocks, [&](const BlockWrite& write) {
+        return std::ranges::find(places, write.place) != places.end();
+      });
+      plan_.memberships.set(port, {});
+      plan_.unknown.push_back(port);
+      fates_.add(port, "pkey-for-non-member",
+                 fmt::format("was about to get {} without being a member, and is left alone", key),
+                 "This is a bug in Weft. Please report it, with your partitions.");
+    }
+  }
+
+  void follow_fabric() {
+    const bool open = std::ranges::all_of(tables_, [](const auto& entry) {
+      return holds_key(entry.second, full_default_key) ||
+             std::ranges::none_of(entry.second, is_valid);
+    });
+    for (auto& [port, table] : tables_) {
+      const bool blank = std::ranges::none_of(table, is_valid);
+      if (port == fabric_.origin() || (open && blank)) {
+        make_full_member(table);
+      } else if (!open && (blank || (is_arriving(fabric_, port) && is_factory_table(table)))) {
+        place_keys(table, std::array{default_partition});
+        fates_.add(port, "partitions-not-configured",
+                   "gets only limited membership of the default partition, as another SM "
+                   "partitioned this fabric and Weft has no partitions configured",
+                   "Give weftd that SM's partitions, or open the fabric with a default partition "
+                   "in which all are full members.");
+      }
+      open_guard_to_sa(port, open);
+      settle(port, table);
+    }
+  }
+
+  static bool is_factory_table(const PKeyTable& table) {
+    return std::ranges::all_of(table,
+                               [](PKey key) { return !is_valid(key) || key == full_default_key; });
+  }
+
+  static void make_full_member(PKeyTable& table) {
+    if (holds_key(table, full_default_key)) return;
+    std::vector<PKey> keys = valid_keys(table);
+    std::erase(keys, default_partition);
+    keys.push_back(full_default_key);
+    place_keys(table, keys);
+  }
+
+  // A switch port that was found enforcing keeps its table, but must let its host reach the SA.
+  void open_guard_to_sa(PortId port, bool fabric_is_open) {
+    const PortId guard = guard_of(fabric_, port);
+    if (guard == no_port || plan_.enforcement[raw(guard)] == Enforcement{}) return;
+    auto table = held_pkeys(fabric_, guard, held_);
+    if (!table) return;
+    const bool shut = standing_in(*table, default_partition).empty();
+    if (port == fabric_.origin() || (shut && fabric_is_open)) {
+      make_full_member(*table);
+    } else if (shut) {
+      std::vector<PKey> keys = valid_keys(*table);
+      keys.push_back(default_partition);
+      place_keys(*table, keys);
+    }
+    append_pkey_writes(fabric_, guard, *table, held_, plan_.blocks);
+  }
+
+  void settle(PortId port, const PKeyTable& table) {
+    append_pkey_writes(fabric_, port, table, held_, plan_.blocks);
+    const auto end = std::find_if(table.rbegin(), table.rend(), is_valid).base();
+    plan_.memberships.set(port, {table.begin(), end});
+  }
+
+  const Fabric& fabric_;
+  const config::Access& config_;
+  const Held& held_;
+  std::vector<std::pair<PortId, PKeyTable>> tables_;  // of the end ports that could be read
+  SharedFates fates_;
+  AccessPlan plan_;
+};
+
+void note_change(SharedFates& fates, PortId port, PKey partition, std::span<const PKey> before,
+                 std::span<const PKey> after) {
+  const std::string_view was = standing_in(before, partition);
+  const std::string_view is = standing_in(after, partition);
+  const auto index_in = [&](std::span<const PKey> table) {
+    return std::ranges::find(table, partition, partition_of) - table.begin();
+  };
+  if (was.empty()) {
+    fates.add(port, "access-gained",
+              fmt::format("joins partition {} as a {} member", partition, is));
+  } else if (is.empty()) {
+    fates.add(port, "access-lost", fmt::format("leaves partition {}", partition));
+  } else if (was != is) {
+    fates.add(port, is == "limited" ? "access-lost" : "access-gained",
+              fmt::format("goes from {} to {} member of partition {}", was, is, partition));
+  } else if (index_in(before) != index_in(after)) {
+    fates.add(port, "pkey-moved",
+              fmt::format("has partition {} moved from index {} to {}", partition, index_in(before),
+                          index_in(after)),
+              "Restart the programs that use it there.");
+  }
+}
+
+}  // namespace
+
+std::vector<BlockPlace> access_blocks(const Fabric& fabric, const config::Access& config) {
+  std::vector<BlockPlace> places;
+  const auto add = [&](PortId port) {
+    if (fabric.node_of(port).silent) return;
+    std::ranges::copy(pkey_places(fabric, port), std::back_inserter(places));
+  };
+  for (const PortId port : fabric.end_ports()) {
+    add(port);
+    const PortId guard = guard_of(fabric, port);
+    if (guard != no_port && wanted_enforcement(fabric, guard, config) != Enforcement{}) add(guard);
+  }
+  return places;
+}
+
+AccessPlan plan_access(const Fabric& fabric, const config::Access& config, const Held& held) {
+  return AccessPlanner{fabric, config, held}.run();
+}
+
+std::vector<Problem> access_changes(const Fabric& fabric, const Held& held,
+                                    const AccessPlan& plan) {
+  SharedFates fates;
+  for (const PortId port : fabric.end_ports()) {
+    const auto before = held_pkeys(fabric, port, held);
+    const std::span<const PKey> after = plan.memberships.table(port);
+    if (!before || after.empty()) continue;
+    std::vector<PKey> partitions = valid_keys(*before);
+    std::ranges::copy_if(after, std::back_inserter(partitions), is_valid);
+    std::ranges::transform(partitions, partitions.begin(), partition_of);
+    std::ranges::sort(partitions);
+    partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
+    for (const PKey partition : partitions) note_change(fates, port, partition, *before, after);
+  }
+  return fates.problems(fabric);
+}
+
+}  // namespace weft::plan

@@ -1,0 +1,201 @@
+#include "sm/plan/access_members.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <fnmatch.h>
+
+#include "fabric/names.hpp"
+
+namespace weft::plan {
+namespace {
+
+using config::Member;
+using config::Membership;
+
+constexpr std::string_view glob_marks = "*?[";
+
+bool glob_matches(const std::string& pattern, const std::string& name) {
+  return !name.empty() && fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+}
+
+// Finds the ports that a member names, without trying each member on each port.
+class MemberFinder {
+ public:
+  explicit MemberFinder(const Fabric& fabric) : fabric_{fabric} {}
+
+  std::vector<PortId> ports_of(const Member& member) {
+    switch (member.kind) {
+      case Member::Kind::guid: return only(fabric_.find_port(member.guid).value_or(no_port));
+      case Member::Kind::self: return only(fabric_.origin());
+      case Member::Kind::name_pattern: return named(member.pattern);
+      case Member::Kind::hosts: return of_kind(NodeKind::host);
+      case Member::Kind::switches: return of_kind(NodeKind::switch_);
+      case Member::Kind::routers: return of_kind(NodeKind::router);
+      case Member::Kind::all: break;
+    }
+    return {fabric_.end_ports().begin(), fabric_.end_ports().end()};
+  }
+
+ private:
+  static std::vector<PortId> only(PortId port) {
+    return port == no_port ? std::vector<PortId>{} : std::vector{port};
+  }
+
+  [[nodiscard]] std::vector<PortId> of_kind(NodeKind kind) const {
+    std::vector<PortId> ports;
+    for (const PortId port : fabric_.end_ports()) {
+      if (fabric_.node_of(port).info.kind == kind) ports.push_back(port);
+    }
+    return ports;
+  }
+
+  std::vector<PortId> named(const std::string& pattern) {
+    if (names_.empty()) {
+      for (const PortId port : fabric_.end_ports()) {
+        names_.emplace_back(host_name(fabric_.node_of(port)), port);
+        names_.emplace_back(fabric_.node_of(port).description, port);
+      }
+      std::ranges::sort(names_);
+    }
+    const std::string stem = pattern.substr(0, pattern.find_first_of(glob_marks));
+    std::vector<PortId> ports;
+    for (auto at = std::ranges::lower_bound(names_, std::pair{stem, PortId{}});
+         at != names_.end() && at->first.starts_with(stem); ++at) {
+      if (glob_matches(pattern, at->first)) ports.push_back(at->second);
+    }
+    return ports;
+  }
+
+  const Fabric& fabric_;
+  std::vector<std::pair<std::string, PortId>> names_;  // sorted; made when first needed
+};
+
+// A later mention replaces an earlier one, whose keys are then the last in the list.
+void entitle(Entitlement& rights, const config::Partition& partition, Membership membership) {
+  while (!rights.keys.empty() && partition_of(rights.keys.back()) == partition.key) {
+    rights.keys.pop_back();
+  }
+  const PKey best =
+      membership == Membership::limited ? partition.key : as_full_member(partition.key);
+  rights.keys.push_back(best);
+  if (membership == Membership::both) rights.keys.push_back(partition.key);
+  if (partition.at_index0) rights.at_index0 = best;
+}
+
+// Without the default partition a port cannot reach the SA, and the SA must be a full member to
+// answer limited ones.
+void entitle_to_default(Entitlement& rights, bool is_manager) {
+  const PKey full = as_full_member(default_partition);
+  if (std::ranges::find(rights.keys, full) != rights.keys.end()) return;
+  std::erase(rights.keys, default_partition);
+  rights.keys.insert(rights.keys.begin(), is_manager ? full : default_partition);
+  if (rights.at_index0 == default_partition) rights.at_index0 = rights.keys.front();
+}
+
+// One partition's members, asked about one port at a time.
+class Roster {
+ public:
+  explicit Roster(const config::Partition& partition) {
+    for (const Member& member : partition.members) {
+      if (member.kind == Member::Kind::guid) {
+        by_guid_[member.guid] = &member;
+      } else if (member.kind == Member::Kind::name_pattern &&
+                 member.pattern.find_first_of(glob_marks) == std::string::npos) {
+        by_name_[member.pattern] = &member;
+      } else {
+        others_.push_back(&member);
+      }
+    }
+  }
+
+  // Null if no member names the port.
+  [[nodiscard]] const Member* last_mention(const Fabric& fabric, PortId port) const {
+    const Node& node = fabric.node_of(port);
+    const Member* last = nullptr;
+    const auto consider = [&](const auto& members, const auto& name) {
+      const auto found = members.find(name);
+      if (found != members.end()) last = std::max(last, found->second, std::less{});
+    };
+    consider(by_guid_, fabric[port].guid);
+    if (!by_name_.empty()) {
+      consider(by_name_, host_name(node));
+      consider(by_name_, node.description);
+    }
+    const auto other = std::find_if(others_.rbegin(), others_.rend(), [&](const Member* member) {
+      return covers(*member, node, port == fabric.origin());
+    });
+    return other == others_.rend() ? last : std::max(last, *other, std::less{});
+  }
+
+ private:
+  static bool covers(const Member& member, const Node& node, bool is_manager) {
+    if (member.kind == Member::Kind::name_pattern) {
+      return glob_matches(member.pattern, node.description) ||
+             glob_matches(member.pattern, host_name(node));
+    }
+    return member.kind == Member::Kind::all || (member.kind == Member::Kind::self && is_manager) ||
+           (member.kind == Member::Kind::hosts && node.info.kind == NodeKind::host) ||
+           (member.kind == Member::Kind::switches && node.info.kind == NodeKind::switch_) ||
+           (member.kind == Member::Kind::routers && node.info.kind == NodeKind::router);
+  }
+
+  std::unordered_map<Guid, const Member*> by_guid_;
+  std::unordered_map<std::string_view, const Member*> by_name_;
+  std::vector<const Member*> others_;
+};
+
+bool may_hold(const Fabric& fabric, const std::unordered_map<PKey, Roster>& rosters, PortId port,
+              PKey key) {
+  if (partition_of(key) == default_partition && (!is_full_member(key) || port == fabric.origin())) {
+    return true;
+  }
+  const auto roster = rosters.find(partition_of(key));
+  if (roster == rosters.end()) return false;
+  const Member* member = roster->second.last_mention(fabric, port);
+  return member != nullptr && (!is_full_member(key) || member->membership != Membership::limited);
+}
+
+}  // namespace
+
+std::vector<Entitlement> entitlements(const Fabric& fabric, const config::Access& config) {
+  std::vector<Entitlement> rights(fabric.ports().size());
+  MemberFinder finder{fabric};
+  for (const config::Partition& partition : config.partitions) {
+    for (const Member& member : partition.members) {
+      for (const PortId port : finder.ports_of(member)) {
+        entitle(rights[raw(port)], partition, member.membership);
+      }
+    }
+  }
+  for (const PortId port : fabric.end_ports()) {
+    entitle_to_default(rights[raw(port)], port == fabric.origin());
+  }
+  return rights;
+}
+
+std::vector<Trespass> trespasses(const Fabric& fabric, const config::Access& config,
+                                 std::span<const BlockWrite> blocks) {
+  std::unordered_map<PKey, Roster> rosters;
+  for (const config::Partition& partition : config.partitions) {
+    rosters.try_emplace(partition.key, partition);
+  }
+
+  std::vector<Trespass> found;
+  for (const auto& [place, bytes] : blocks) {
+    const Node& device = fabric.node_of(place.device);
+    const PortNumber guard{static_cast<std::uint8_t>(place.modifier >> 16)};
+    const bool own = guard == management_port;
+    const PortId port =
+        own ? place.device : fabric[fabric.port(fabric[place.device].node, guard)].peer;
+    const std::size_t capacity = own ? device.info.pkey_capacity : device.switch_info.pkey_capacity;
+    const std::size_t first = (place.modifier & 0xFFFF) * (bytes.size() / 2);
+    for (std::size_t i = 0; 2 * i < bytes.size() && first + i < capacity; ++i) {
+      const auto key = static_cast<PKey>(bytes[2 * i] << 8 | bytes[2 * i + 1]);
+      if (is_valid(key) && !may_hold(fabric, rosters, port, key)) found.push_back({port, key});
+    }
+  }
+  return found;
+}
+
+}  // namespace weft::plan
