@@ -19,6 +19,18 @@ std::span<const std::optional<Block>> Held::unicast(Guid device) const {
   return found->second.unicast;
 }
 
+std::vector<std::pair<std::uint32_t, const Block*>> Held::blocks(Guid device, Table table) const {
+  std::vector<std::pair<std::uint32_t, const Block*>> known;
+  const auto found = devices_.find(device);
+  if (found == devices_.end()) return known;
+  const auto& others = found->second.others;
+  for (auto block = others.lower_bound({table, 0});
+       block != others.end() && block->first.first == table; ++block) {
+    known.emplace_back(block->first.second, &block->second);
+  }
+  return known;
+}
+
 void Held::store(Guid device, Table table, std::uint32_t modifier, const Block& bytes) {
   Device& tables = devices_[device];
   if (table == Table::unicast) {

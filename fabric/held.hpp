@@ -51,6 +51,9 @@ class Held {
   }
   // A switch's unicast blocks, by index, for loops that cannot afford a look-up for each.
   [[nodiscard]] std::span<const std::optional<Block>> unicast(Guid device) const;
+  // Every known block of any other table, with its modifier, in the modifiers' order.
+  [[nodiscard]] std::vector<std::pair<std::uint32_t, const Block*>> blocks(Guid device,
+                                                                           Table table) const;
 
   void store(Guid device, Table table, std::uint32_t modifier, const Block& bytes);
   void forget(Guid device, Table table, std::uint32_t modifier);

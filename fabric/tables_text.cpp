@@ -143,6 +143,16 @@ std::map<Guid, std::vector<Lid>> lids_by_port(RowReader rows) {
   return lids;
 }
 
+bool leaves_out_top_lid(std::string_view text) {
+  constexpr std::string_view range_start = "lids [0x0-";
+  const std::size_t found = text.find(range_start);
+  if (found == std::string_view::npos) return false;
+  const std::string_view rest = text.substr(found + range_start.size());
+  const auto top = parse_hex(rest.substr(0, rest.find(']')));
+  return top && *top % lids_per_block == 0 &&
+         text.find(fmt::format("\n0x{:04x} ", *top)) == std::string_view::npos;
+}
+
 }  // namespace
 
 void write_tables(std::ostream& out, const Fabric& fabric, const Addresses& addresses,
@@ -217,6 +227,9 @@ Addresses addresses_in_tables(std::string_view text, const std::string& source,
       addresses.assign(*port, {.base = lids.front()});
     }
   }
+  const auto without_rows = std::ranges::count(fabric.end_ports(), no_lid,
+                                               [&](PortId port) { return addresses[port].base; });
+  if (without_rows == 1 && leaves_out_top_lid(text)) return addresses;
   for (const PortId port : fabric.end_ports()) {
     if (addresses[port].base == no_lid) addresses.assign(port, fabric[port].info.settings.lids);
   }
@@ -224,17 +237,6 @@ Addresses addresses_in_tables(std::string_view text, const std::string& source,
     if (addresses[port].base == no_lid) addresses.assign(port, {.base = addresses.top() + 1});
   }
   return addresses;
-}
-
-std::optional<Lid> lid_left_out(std::string_view text) {
-  constexpr std::string_view range_start = "lids [0x0-";
-  const std::size_t found = text.find(range_start);
-  if (found == std::string_view::npos) return std::nullopt;
-  const std::string_view rest = text.substr(found + range_start.size());
-  const auto top = parse_hex(rest.substr(0, rest.find(']')));
-  if (!top || *top % lids_per_block != 0 || *top > raw(last_unicast_lid)) return std::nullopt;
-  if (text.find(fmt::format("\n0x{:04x} ", *top)) != std::string_view::npos) return std::nullopt;
-  return static_cast<Lid>(*top);
 }
 
 }  // namespace weft

@@ -24,10 +24,8 @@ UnicastTables read_tables(std::string_view text, const std::string& source, cons
                           const Addresses& addresses);
 
 // The LIDs that the rows give the ports; then, for the others, those in the fabric or free ones.
+// dump_fts has no rows for the highest LID if that is a multiple of 64: that port gets no LID.
 Addresses addresses_in_tables(std::string_view text, const std::string& source,
                               const Fabric& fabric);
-
-// dump_fts prints no row for the highest LID if that is a multiple of 64. Then this is that LID.
-std::optional<Lid> lid_left_out(std::string_view text);
 
 }  // namespace weft

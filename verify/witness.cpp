@@ -4,6 +4,7 @@
 
 #include "fabric/names.hpp"
 #include "ib/text.hpp"
+#include "verify/islands.hpp"
 
 namespace weft::verify {
 namespace {
@@ -26,26 +27,6 @@ struct Harm {
   Lid last{};
   std::size_t lids{};
 };
-
-// The parts of a fabric that cables join, each named by its first switch.
-std::vector<NodeId> islands_of(const Fabric& fabric, const Channels& channels) {
-  std::vector<NodeId> islands(fabric.switches().size(), no_switch);
-  for (const NodeId first : fabric.switches()) {
-    if (islands[raw(first)] != no_switch) continue;
-    islands[raw(first)] = first;
-    for (std::vector<NodeId> open{first}; !open.empty();) {
-      const NodeId at = open.back();
-      open.pop_back();
-      for (unsigned slot = 1; slot < channels.width(); ++slot) {
-        const NodeId next = channels.next(at, static_cast<PortNumber>(slot));
-        if (next == no_switch || islands[raw(next)] != no_switch) continue;
-        islands[raw(next)] = first;
-        open.push_back(next);
-      }
-    }
-  }
-  return islands;
-}
 
 void append(std::vector<Problem>& all, std::vector<Problem> some) {
   for (Problem& problem : abridged(std::move(some))) all.push_back(std::move(problem));
@@ -210,19 +191,11 @@ class Inquiry {
     return problem;
   }
 
-  // Every part but the largest. An adapter port that is on no switch is a part by itself.
   [[nodiscard]] std::vector<Problem> describe_islands() const {
-    std::map<PortId, std::vector<PortId>> parts;
-    for (const PortId port : fabric_.end_ports()) {
-      const PortId entry = fabric_.attachment(port);
-      parts[entry == no_port ? port : fabric_[island_of(entry)].first_port].push_back(port);
-    }
-    const auto& mainland = std::ranges::max_element(parts, {}, [](const auto& part) {
-                             return part.second.size();
-                           })->second;
+    const auto parts = parts_of(fabric_);
+    const auto& mainland = parts.front();
     std::vector<Problem> problems;
-    for (const auto& [first, ports] : parts) {
-      if (&ports == &mainland) continue;
+    for (const auto& ports : std::span{parts}.subspan(1)) {
       problems.push_back(
           {.code = "cut-off",
            .place = name_of(fabric_, ports.back()) + and_more(ports.size() - 1, "port"),

@@ -1,20 +1,33 @@
 // The multicast part of a plan: a tree for each MLID, proved together with the unicast routes.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "fabric/held.hpp"
 #include "fabric/multicast.hpp"
+#include "routing/multicast.hpp"
 #include "sm/plan/unicast.hpp"
+#include "verify/dependencies.hpp"
 
 namespace weft::plan {
+
+struct GroupPlan {
+  std::shared_ptr<const std::vector<GroupMember>> members;
+  routing::MulticastTree tree;
+  std::optional<Problem> shortfall;
+};
 
 struct MulticastPlan {
   Lid top = last_unicast_lid;  // the highest MLID in use
   // No safe trees exist beside these adopted unicast tables: plan those again with must_fit_order.
   bool clashes_with_unicast{};
   std::vector<Problem> shortfalls;
+  std::map<Lid, std::shared_ptr<const GroupPlan>> groups;  // by MLID
+  std::shared_ptr<const UnicastPlan> unicast;              // whose fabric the trees are in
+  // The turns of the routes and of the trees, known to hold no cycle. Null if they do hold one.
+  std::shared_ptr<const verify::Dependencies> proved;
 };
 
 struct MulticastInputs {
@@ -32,13 +45,18 @@ struct MulticastWaves {
   Wave graft;  // after them all
 };
 
-// Covers every block up to the plan's top, and held blocks above it that are not empty.
+// Covers every block up to the plan's top, and held blocks above it that are not empty. An unknown
+// block is written once, unless its switch carries traffic: then it is emptied first.
 MulticastWaves multicast_waves(const Fabric& fabric, const MulticastPlan& plan, const Held& held);
 
 // The blocks of a switch that hold the MLIDs up to `top`.
 std::vector<BlockPlace> multicast_blocks(const Fabric& fabric, NodeId at, Lid top);
 
+// What the known blocks mark, for each MLID that has any mark.
+std::map<Lid, routing::MulticastTree> trees_found(const Fabric& fabric, const Held& held);
+
 // The receivers that the switches' tables name: another SM's members, who have yet to join again.
+// A branch that ends with no receiver must serve a sender, and its last switch stands in for that.
 GroupMembers members_found(const Fabric& fabric, const Held& held);
 
 }  // namespace weft::plan

@@ -10,6 +10,7 @@
 #include "fabric/unicast_tables.hpp"
 #include "ib/problem.hpp"
 #include "routing/order.hpp"
+#include "verify/unicast.hpp"
 
 namespace weft::plan {
 
@@ -19,6 +20,8 @@ struct UnicastPlan {
   UnicastTables tables;
   routing::SwitchOrder order;       // always covers every switch; multicast trees must obey it
   bool obeys_order{};               // false for tables of other origin that no order fits
+  verify::Verdict verdict;          // of these tables: multicast trees are added to its turns
+  std::vector<PortId> avoided;      // as in the inputs: multicast keeps off them too
   std::vector<Event> notes;         // what was decided and why: adopted, stepped down
   std::vector<Problem> shortfalls;  // written all the same; they make the subnet degraded
   std::size_t changed_entries{};    // against what was held

@@ -1,0 +1,49 @@
+// Multicast trees. A switch copies a packet to each of its ports on the tree but the one that it
+// came by. If no switch has two tree links to earlier switches, no packet turns from down to up.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "fabric/multicast.hpp"
+#include "routing/order.hpp"
+
+namespace weft::routing {
+
+// The switch ports that a group's packets are copied to, sorted: both ends of each link of the
+// tree, and the port of each receiver.
+using MulticastTree = std::vector<PortId>;
+
+class TreeBuilder {
+ public:
+  // Both must outlive it. `avoided` names an end of each cable to keep off, if there is a choice.
+  TreeBuilder(const Fabric& fabric, const SwitchOrder& order, std::span<const PortId> avoided = {});
+
+  // A tree that obeys the order and keeps all of `old` that it can. New branches are as short as
+  // they can be, and the MLID chooses among equals. It goes round switches with no room for the
+  // MLID, and may be in pieces if it cannot.
+  [[nodiscard]] MulticastTree grow(Lid mlid, std::span<const GroupMember> members,
+                                   const MulticastTree& old = {}) const;
+
+  // The links of `old` that these members need, whatever the order says. None is added, so the
+  // result has to be checked.
+  [[nodiscard]] MulticastTree trim(Lid mlid, std::span<const GroupMember> members,
+                                   const MulticastTree& old) const;
+
+ private:
+  class Sketch;
+
+  struct Uplink {
+    PortId port{};  // at the later switch
+    NodeId from{};
+    NodeId to{};
+  };
+
+  [[nodiscard]] std::vector<Uplink> links_of(const MulticastTree& tree) const;
+
+  const Fabric& fabric_;
+  const SwitchOrder& order_;
+  std::vector<std::vector<Uplink>> uplinks_;  // by switch
+};
+
+}  // namespace weft::routing

@@ -1,0 +1,251 @@
+#include "verify/quality.hpp"
+
+#include <numeric>
+#include <random>
+
+namespace weft::verify {
+namespace {
+
+constexpr unsigned bisection_rounds = 100;
+constexpr std::size_t most_shifts = 256;
+
+struct Endpoint {
+  PortId port{};
+  Lid lid{};
+  NodeId home{};
+  PortNumber delivery{};
+};
+
+std::vector<Endpoint> endpoints(const Routes& routes, std::span<const PortId> ports) {
+  std::vector<Endpoint> hosts;
+  for (const PortId port : ports) {
+    const PortId entry = routes.fabric.attachment(port);
+    const Lid lid = routes.addresses[port].base;
+    if (entry == no_port || entry == port || lid == no_lid || lid > routes.tables.top()) continue;
+    hosts.push_back({port, lid, routes.fabric[entry].node, routes.fabric[entry].number});
+  }
+  return hosts;
+}
+
+// std::shuffle differs between standard libraries, and the figures should not.
+template <typename T>
+void deal(std::vector<T>& items, std::mt19937_64& random) {
+  for (std::size_t left = items.size(); left > 1; --left) {
+    std::swap(items[left - 1], items[random() % left]);
+  }
+}
+
+std::vector<unsigned> distances_from(NodeId origin, const Channels& channels, std::size_t count) {
+  std::vector<unsigned> distances(count);
+  std::vector<NodeId> queue{origin};
+  for (std::size_t head = 0; head < queue.size(); ++head) {
+    for (unsigned slot = 1; slot < channels.width(); ++slot) {
+      const NodeId next = channels.next(queue[head], static_cast<PortNumber>(slot));
+      if (next == no_switch || next == origin || distances[raw(next)] != 0) continue;
+      distances[raw(next)] = distances[raw(queue[head])] + 1;
+      queue.push_back(next);
+    }
+  }
+  return distances;
+}
+
+// Follows routes between switches.
+class Walker {
+ public:
+  explicit Walker(const Routes& routes) : tables_{routes.tables}, channels_{routes.fabric} {}
+
+  [[nodiscard]] const Channels& channels() const { return channels_; }
+
+  // Appends the route's channels, or nothing if it does not arrive.
+  bool walk(NodeId at, const Endpoint& to, std::vector<unsigned>& path) const {
+    const auto exits = tables_.toward(to.lid);
+    const std::size_t start = path.size();
+    while (at != no_switch && path.size() - start < exits.size()) {
+      if (at == to.home && exits[raw(at)] == to.delivery) return true;
+      path.push_back(channels_.index(at, exits[raw(at)]));
+      at = channels_.far_end(path.back());
+    }
+    path.resize(start);
+    return false;
+  }
+
+  // For each flow, the most flows on a link of its path; 0 if it does not arrive.
+  [[nodiscard]] std::vector<unsigned> sharers(std::span<const Endpoint> senders,
+                                              std::span<const Endpoint> receivers) const {
+    std::vector<unsigned> paths;
+    std::vector<std::size_t> starts{0};
+    std::vector<unsigned> most;
+    for (std::size_t flow = 0; flow < senders.size(); ++flow) {
+      most.push_back(walk(senders[flow].home, receivers[flow], paths) ? 1 : 0);
+      starts.push_back(paths.size());
+    }
+    std::vector<unsigned> flows(channels_.size());
+    for (const unsigned channel : paths) ++flows[channel];
+    for (std::size_t flow = 0; flow < senders.size(); ++flow) {
+      for (std::size_t hop = starts[flow]; hop < starts[flow + 1]; ++hop) {
+        most[flow] = std::max(most[flow], flows[paths[hop]]);
+      }
+    }
+    return most;
+  }
+
+ private:
+  const UnicastTables& tables_;
+  Channels channels_;
+};
+
+// The switches that have hosts, and how many.
+std::vector<std::pair<NodeId, unsigned>> homes_of(std::span<const Endpoint> hosts,
+                                                  std::size_t switch_count) {
+  std::vector<unsigned> population(switch_count);
+  for (const Endpoint& host : hosts) ++population[raw(host.home)];
+  std::vector<std::pair<NodeId, unsigned>> homes;
+  for (const NodeId at : IdRange<NodeId>{0, switch_count}) {
+    if (population[raw(at)] != 0) homes.emplace_back(at, population[raw(at)]);
+  }
+  return homes;
+}
+
+void summarise_links(const Fabric& fabric, const Channels& channels,
+                     std::span<const std::uint64_t> pairs, Load& load) {
+  load.pairs.resize(fabric.ports().size());
+  std::size_t links = 0;
+  for (unsigned channel = 0; channel < channels.size(); ++channel) {
+    if (channels.far_end(channel) == no_switch) continue;
+    const PortId exit = channels.port(fabric, channel);
+    load.pairs[raw(exit)] = pairs[channel];
+    ++links;
+    load.idle_links += pairs[channel] == 0 ? 1 : 0;
+    load.mean_link += static_cast<double>(pairs[channel]);
+    if (pairs[channel] > load.busiest_link) {
+      load.busiest_link = pairs[channel];
+      load.busiest_exit = exit;
+    }
+  }
+  if (links != 0) load.mean_link /= static_cast<double>(links);
+}
+
+// The exits toward a host of an earlier fabric, for the switches of this one.
+std::vector<PortNumber> earlier_exits(const Routes& before, Guid host,
+                                      std::span<const std::optional<NodeId>> earlier_ids) {
+  const auto port = before.fabric.find_port(host);
+  const Lid lid = port ? before.addresses[*port].base : no_lid;
+  std::vector<PortNumber> exits;
+  for (const auto& id : earlier_ids) {
+    exits.push_back(id && lid != no_lid ? before.tables.exit(*id, lid) : no_route);
+  }
+  return exits;
+}
+
+}  // namespace
+
+Load measure_load(const Routes& routes) {
+  const std::size_t switch_count = routes.fabric.switches().size();
+  auto hosts = endpoints(routes, routes.fabric.end_ports());
+  std::ranges::stable_sort(hosts, {}, &Endpoint::home);
+  const auto homes = homes_of(hosts, switch_count);
+  const Walker walker{routes};
+  const Channels& channels = walker.channels();
+
+  Load load{.hosts = hosts.size()};
+  Dependencies dependencies{routes.fabric};
+  std::vector<std::uint64_t> pairs(channels.size());
+  double arrived = 0;
+  double hops = 0;
+  double fewest_hops = 0;
+  std::vector<unsigned> path;
+  std::vector<unsigned> distances;
+  NodeId measured_from = no_switch;
+  for (const Endpoint& host : hosts) {
+    if (host.home != measured_from) distances = distances_from(host.home, channels, switch_count);
+    measured_from = host.home;
+    const auto exits = routes.tables.toward(host.lid);
+    for (const auto& [home, population] : homes) {
+      path.clear();
+      if (!walker.walk(home, host, path)) continue;
+      for (const unsigned channel : path) {
+        pairs[channel] += population;
+        dependencies.add_turn(channel, exits[raw(channels.far_end(channel))]);
+      }
+      arrived += population - (home == host.home ? 1 : 0);
+      hops += static_cast<double>(path.size() * population);
+      fewest_hops += distances[raw(home)] * population;
+      load.most_hops = std::max(load.most_hops, static_cast<unsigned>(path.size()));
+    }
+  }
+  if (hops != 0) {
+    load.mean_hops = hops / arrived;
+    load.stretch = hops / fewest_hops;
+  }
+  load.credit_loop = !dependencies.find_cycle(routes.fabric).empty();
+  summarise_links(routes.fabric, channels, pairs, load);
+  return load;
+}
+
+double measure_bisection(const Routes& routes) {
+  const auto senders = endpoints(routes, routes.fabric.end_ports());
+  if (senders.empty()) return 1;
+  const Walker walker{routes};
+  std::mt19937_64 random{1};
+  auto receivers = senders;
+  double shares = 0;
+  for (unsigned round = 0; round < bisection_rounds; ++round) {
+    deal(receivers, random);
+    for (const unsigned flows : walker.sharers(senders, receivers)) {
+      if (flows != 0) shares += 1.0 / flows;
+    }
+  }
+  return shares / static_cast<double>(bisection_rounds * senders.size());
+}
+
+unsigned measure_shift(const Routes& routes, std::span<const PortId> host_order) {
+  const auto senders = endpoints(routes, host_order);
+  std::vector<std::ptrdiff_t> shifts(senders.size());
+  std::iota(shifts.begin(), shifts.end(), 0);
+  std::mt19937_64 random{1};
+  deal(shifts, random);
+  shifts.resize(std::min(shifts.size(), most_shifts));
+
+  const Walker walker{routes};
+  auto receivers = senders;
+  unsigned worst = 1;
+  for (const std::ptrdiff_t shift : shifts) {
+    std::ranges::rotate_copy(senders, senders.begin() + shift, receivers.begin());
+    worst = std::max(worst, std::ranges::max(walker.sharers(senders, receivers)));
+  }
+  return worst;
+}
+
+Churn measure_churn(const Routes& now, const Routes& before) {
+  const auto hosts = endpoints(now, now.fabric.end_ports());
+  const auto homes = homes_of(hosts, now.fabric.switches().size());
+  std::vector<std::optional<NodeId>> earlier_ids;
+  for (const NodeId at : now.fabric.switches()) {
+    earlier_ids.push_back(before.fabric.find_node(now.fabric[at].guid()));
+  }
+  UnicastTables old_tables{now.fabric, now.tables.top()};
+  for (const Endpoint& host : hosts) {
+    std::ranges::copy(earlier_exits(before, now.fabric[host.port].guid, earlier_ids),
+                      old_tables.toward(host.lid).begin());
+  }
+
+  const Walker old_routes{{now.fabric, now.addresses, old_tables}};
+  const Walker new_routes{now};
+  Churn churn;
+  std::vector<unsigned> old_path;
+  std::vector<unsigned> new_path;
+  for (const Endpoint& host : hosts) {
+    for (const auto& [home, population] : homes) {
+      old_path.clear();
+      new_path.clear();
+      if (!old_routes.walk(home, host, old_path)) {
+        ++churn.broken;
+      } else if (!new_routes.walk(home, host, new_path) || new_path != old_path) {
+        ++churn.moved;
+      }
+    }
+  }
+  return churn;
+}
+
+}  // namespace weft::verify
