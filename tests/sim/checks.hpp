@@ -17,4 +17,9 @@ std::string find_forwarding_loop(const Network& network);
 // Over unicast and multicast together, as if there were one VL.
 std::string find_credit_loop(const Network& network);
 
+// For the simulator's own parts: these add to the journal's violations, if invariants are on.
+void check_write(Network& network, const Write& write);
+void check_new_link(Network& network, const Port& port);
+void check_pkeys_stay(Network& network, const Port& port, const std::vector<PKey>& before);
+
 }  // namespace weft::sim

@@ -24,7 +24,6 @@ struct Trace {
   unsigned hops{};
   Mtu mtu = Mtu::b4096;  // the least of the links crossed
   Rate rate{~0U};
-  bool met_armed_port{};
 
   explicit operator bool() const { return arrival != nullptr; }
   [[nodiscard]] std::string explain() const;

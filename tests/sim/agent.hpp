@@ -1,0 +1,47 @@
+// A device's subnet management agent. Internal to the simulator.
+#pragma once
+
+#include "tests/sim/network.hpp"
+
+namespace weft::sim {
+
+void receive_smp(Network& network, const Port& sender, Port& entry, Datagram& datagram);
+
+// One Get or Set as it is carried out. Afterwards `data` holds the attribute as it then is.
+struct Access {
+  Network& network;
+  Device& device;
+  Port& entry;
+  std::uint32_t modifier;
+  bool is_set;
+  bool has_key;
+  Span data;
+  Write record;
+  std::uint16_t status{};
+
+  // The first fault of the sender's outranks every other reason.
+  void refuse(std::string reason, Verdict verdict = Verdict::refused);
+  // Refuses unless the condition holds, and returns it.
+  bool require(bool condition, const char* otherwise);
+  // A switch's port of this number, or the port of entry. Null, and refused, if there is none.
+  Port* select_port(std::uint32_t number);
+
+  template <typename T>
+  void assign(T& field, const T& value) {
+    record.changed = record.changed || field != value;
+    field = value;
+  }
+};
+
+void access_port_info(Access& access);
+void access_mellanox_port_info(Access& access);
+
+void access_switch_info(Access& access);
+void access_linear_table(Access& access);
+void access_multicast_table(Access& access);
+void access_pkeys(Access& access);
+void access_sl_to_vl(Access& access);
+void access_arbitration(Access& access);
+void access_guids(Access& access);
+
+}  // namespace weft::sim

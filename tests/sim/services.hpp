@@ -1,0 +1,17 @@
+// The agents on QP1 that need no program: performance and device management.
+#pragma once
+
+#include <string_view>
+
+#include "tests/sim/datagram.hpp"
+#include "tests/sim/device.hpp"
+
+namespace weft::sim {
+
+// Carries out a Get or Set in place and returns its status, which is 0x000C for other classes.
+std::uint16_t serve(Port& end_port, Message& message);
+
+// Whether Port::counters can have this name.
+bool is_counter(std::string_view name);
+
+}  // namespace weft::sim
