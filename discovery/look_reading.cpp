@@ -1,0 +1,113 @@
+// The part of a look that reads nodes and their ports.
+#include "discovery/look.hpp"
+#include "mad/port_info.hpp"
+
+namespace weft::discovery {
+
+using mad::Attribute;
+
+void Look::read(PortKey end_port) {
+  read_.insert(end_port);
+  flagged_.erase(end_port);
+  const mad::Agent agent = *known_.agent(end_port);
+  // A node works as well without a name, so a missing one is no failure.
+  batch_.ask(mad::smp_get(agent, Attribute::node_description), [=, this](const mad::Reply& reply) {
+    if (!reply.ok()) return;
+    draft_[end_port.node].description = mad::decode_description(mad::smp_data(reply.bytes));
+  });
+  if (end_port.number != management_port) return read_port(end_port);
+
+  batch_.ask(mad::smp_get(agent, Attribute::switch_info), [=, this](const mad::Reply& reply) {
+    if (!reply.ok()) return on_no_answer(end_port);
+    draft_[end_port.node].switch_info = mad::decode_switch_info(mad::smp_data(reply.bytes));
+    // Port 0 goes first: its capabilities say how to ask about the others.
+    read_port(end_port, [=, this] { read_switch_ports(end_port.node, false); });
+  });
+}
+
+// The flag is cleared before the ports are read, so that no change can fall between the two.
+void Look::read_switch_ports(Guid node, bool skip_init) {
+  const auto read_ports = [=, this] {
+    for (unsigned number = 1; number <= draft_[node].info.port_count; ++number) {
+      const PortKey key{node, static_cast<PortNumber>(number)};
+      const bool about_to_be_armed = draft_[key].peer && draft_[key].info.state == PortState::init;
+      if (!skip_init || !about_to_be_armed) read_port(key);
+    }
+  };
+  const SwitchInfo& info = draft_[node].switch_info;
+  const auto agent = known_.agent({node, management_port});
+  if (!agent || !acknowledge_ || !info.port_state_changed) return read_ports();
+
+  const Block cleared = mad::encode_switch_info(info, info.settings, true);
+  batch_.ask(mad::smp_set(*agent, Attribute::switch_info, 0, cleared),
+             [=, this](const mad::Reply& reply) {
+               if (reply.ok()) draft_[node].switch_info.port_state_changed = false;
+               read_ports();
+             });
+}
+
+void Look::read_port(PortKey port, Task then) {
+  const auto agent = known_.agent(port);
+  if (!agent || draft_.find(port) == nullptr) return;
+  const PortKey end_port = known_.end_port_of(port);
+  const Capabilities assumed = draft_[end_port].info.capabilities;
+  const std::uint32_t modifier = mad::port_info_modifier(port.number, assumed);
+  batch_.ask(mad::smp_get(*agent, Attribute::port_info, modifier),
+             [=, this, then = std::move(then)](const mad::Reply& reply) {
+               if (!reply.ok()) return on_no_answer(end_port);
+               const auto of_switch = port == end_port ? std::nullopt : std::optional{assumed};
+               const PortInfo info = mad::decode_port_info(mad::smp_data(reply.bytes), of_switch);
+               // Asked plainly, a fast port may pose as QDR. A switch's port 0 has no link to hide.
+               if (port.number != management_port &&
+                   mad::port_info_modifier(port.number, info.capabilities) > modifier) {
+                 draft_[port].info.capabilities = info.capabilities;
+                 return read_port(port, then);
+               }
+               on_port_info(port, info);
+               if (then) then();
+             });
+}
+
+void Look::on_port_info(PortKey key, const PortInfo& info) {
+  Draft::DraftPort& port = draft_[key];
+  const bool changed = port.info.state != info.state;
+  port.info = info;
+  if (key.number == management_port) return;
+
+  if (!info.link_is_up()) {
+    port.gap = Gap::none;
+    confirmed_.erase(key);
+    if (const auto peer = port.peer) {
+      draft_.disconnect(key);
+      confirmed_.erase(*peer);
+      suspect(*peer);
+    }
+  } else if (leads_on(key) && !confirmed_.contains(key)) {
+    // Only an SM takes a link out of Init, so a link beyond it still has the peer that we knew.
+    const bool unsure =
+        port.peer ? info.state == PortState::init : changed || port.gap == Gap::none;
+    if (unsure) to_probe_.insert(key);
+  }
+}
+
+// Silence is no proof that a node is gone: the way there may be at fault, so try one other.
+void Look::on_no_answer(PortKey end_port) {
+  constexpr unsigned ways_to_try = 2;
+  if (known_.paths.erase(end_port) == 0) return;
+  read_.erase(end_port);
+  if (end_port == draft_.origin) {
+    draft_.origin.reset();
+    return;
+  }
+  if (++failures_[end_port] >= ways_to_try) {
+    known_.silent.insert(end_port);
+    return;
+  }
+  to_read_.insert(end_port);
+  untrusted_.insert(reached_by_.at(end_port));
+  for (const Draft::DraftPort& port : draft_[end_port.node].ports) {
+    if (port.peer) revisit(*port.peer);
+  }
+}
+
+}  // namespace weft::discovery

@@ -1,0 +1,53 @@
+#include "discovery/survey.hpp"
+
+#include "discovery/look.hpp"
+
+namespace weft::discovery {
+
+void Suspects::merge(const Suspects& more) {
+  everything |= more.everything;
+  flagged_switches |= more.flagged_switches;
+  end_ports.insert(more.end_ports.begin(), more.end_ports.end());
+  cables.insert(more.cables.begin(), more.cables.end());
+}
+
+PortKey Knowledge::end_port_of(PortKey port) const {
+  const auto node = draft.nodes().find(port.node);
+  const bool on_switch = node != draft.nodes().end() && node->second.is_switch();
+  return on_switch ? PortKey{port.node, management_port} : port;
+}
+
+std::optional<mad::Agent> Knowledge::agent(PortKey port) const {
+  const PortKey end_port = end_port_of(port);
+  const auto path = paths.find(end_port);
+  const auto node = draft.nodes().find(port.node);
+  if (path == paths.end() || node == draft.nodes().end()) return std::nullopt;
+  // A port keeps its old key until we have written the new one, with the old.
+  const std::uint64_t shown = node->second.ports[raw(end_port.number)].info.settings.m_key;
+  return mad::Agent{.path = path->second, .node = port.node, .m_key = shown != 0 ? shown : m_key};
+}
+
+Survey::Survey(mad::Window& window, std::uint64_t m_key) : window_{window} { known_.m_key = m_key; }
+
+Survey::~Survey() = default;
+
+void Survey::look(Suspects suspects, bool acknowledge, Task done) {
+  cancel();
+  suspects.everything |= std::exchange(interrupted_, false);
+  look_ = std::make_unique<Look>(window_, known_, suspects, acknowledge);
+  look_->start([this, done = std::move(done)] {
+    look_.reset();
+    done();
+  });
+}
+
+void Survey::cancel() {
+  if (!look_) return;
+  look_->abandon();
+  look_.reset();
+  interrupted_ = true;
+}
+
+void Survey::give_up(Guid node) { cut_off(known_.draft, node); }
+
+}  // namespace weft::discovery

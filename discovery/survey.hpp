@@ -1,0 +1,74 @@
+// Discovery by directed route. A Survey remembers the fabric between looks, and a look rereads only
+// what is suspect: a first or full sweep is the case where everything is.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+
+#include "fabric/draft.hpp"
+#include "mad/smp.hpp"
+
+namespace weft::discovery {
+
+struct Suspects {
+  bool everything{};
+  // Clear the PortStateChange flags that an earlier look saw and left. Links that it found in Init
+  // are not reread, as arming them is about to show whether they still stand.
+  bool flagged_switches{};
+  std::set<PortKey> end_ports;  // reread whole; port 0 stands for a switch and all its ports
+  std::set<PortKey> cables;     // reread this port, and ask who is behind it
+
+  [[nodiscard]] bool empty() const {
+    return !everything && !flagged_switches && end_ports.empty() && cables.empty();
+  }
+  void merge(const Suspects& more);
+};
+
+// All that is known between looks.
+struct Knowledge {
+  Draft draft;
+  std::map<PortKey, DirectedPath> paths;  // to each end port that answers
+  std::set<PortKey> silent;               // end ports that do not, though their links stand
+  std::uint64_t m_key{};                  // for nodes that have not shown us another
+
+  // The port itself on an adapter, and port 0 on a switch.
+  [[nodiscard]] PortKey end_port_of(PortKey port) const;
+  // Who answers for this port; nothing if there is no known way there.
+  [[nodiscard]] std::optional<mad::Agent> agent(PortKey port) const;
+};
+
+class Look;
+
+class Survey {
+ public:
+  explicit Survey(mad::Window& window, std::uint64_t m_key = 0);
+  ~Survey();
+
+  // Only a master may acknowledge, which clears PortStateChange; otherwise nothing is written.
+  // A look that is still running is given up.
+  void look(Suspects suspects, bool acknowledge, Task done);
+  void look(Task done) { look({.everything = true}, false, std::move(done)); }
+  // What a cancelled look left half done is made good by the next, which reads everything.
+  void cancel();
+
+  // Empty if the local port did not answer.
+  [[nodiscard]] Fabric fabric() const { return known_.draft.build(); }
+  [[nodiscard]] std::optional<mad::Agent> agent(PortKey port) const { return known_.agent(port); }
+  [[nodiscard]] const Knowledge& knowledge() const { return known_; }
+
+  void set_m_key(std::uint64_t m_key) { known_.m_key = m_key; }
+  // The answers to writes, between looks.
+  PortInfo& port_info(PortKey port) { return known_.draft[port].info; }
+  SwitchInfo& switch_info(Guid node) { return known_.draft[node].switch_info; }
+  // Stops waiting for a silent switch: its cables lead nowhere, until it answers again.
+  void give_up(Guid node);
+
+ private:
+  mad::Window& window_;
+  Knowledge known_;
+  std::unique_ptr<Look> look_;
+  bool interrupted_{};
+};
+
+}  // namespace weft::discovery

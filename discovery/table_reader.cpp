@@ -1,0 +1,45 @@
+#include "discovery/table_reader.hpp"
+
+#include "fabric/unicast_tables.hpp"
+
+namespace weft::discovery {
+
+std::vector<BlockPlace> unicast_blocks(const Fabric& fabric, std::span<const NodeId> switches) {
+  std::vector<BlockPlace> places;
+  for (unsigned index = 0; index < blocks_up_to(last_unicast_lid); ++index) {
+    for (const NodeId id : switches) {
+      const SwitchInfo& info = fabric[id].switch_info;
+      const Lid top = info.settings.linear_top;
+      if (top != no_lid && index < blocks_up_to(top) &&
+          index * lids_per_block < info.linear_capacity) {
+        places.push_back({fabric[id].first_port, Table::unicast, index});
+      }
+    }
+  }
+  return places;
+}
+
+std::vector<BlockPlace> unicast_blocks(const Fabric& fabric) {
+  std::vector<NodeId> all;
+  for (const NodeId id : fabric.switches()) all.push_back(id);
+  return unicast_blocks(fabric, all);
+}
+
+void TableReader::read(const Fabric& fabric, std::vector<BlockPlace> places, Held& held,
+                       Task done) {
+  places_ = std::move(places);
+  const auto ask_for = [this, &fabric, &held](std::size_t index) {
+    const BlockPlace place = places_[index];
+    if (held.find(fabric, place) != nullptr) return;
+    const auto agent = survey_.agent(fabric.key(place.device));
+    if (!agent) return;
+    feed_.ask(mad::smp_get(*agent, mad::Attribute{raw(place.table)}, place.modifier),
+              [&held, place, device = fabric[place.device].guid](const mad::Reply& reply) {
+                if (!reply.ok()) return;
+                held.store(device, place.table, place.modifier, mad::smp_data(reply.bytes));
+              });
+  };
+  feed_.run(places_.size(), ask_for, std::move(done));
+}
+
+}  // namespace weft::discovery

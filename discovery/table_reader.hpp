@@ -1,0 +1,31 @@
+// Reading back the tables that devices hold.
+#pragma once
+
+#include <vector>
+
+#include "discovery/survey.hpp"
+#include "fabric/held.hpp"
+#include "mad/feed.hpp"
+
+namespace weft::discovery {
+
+// The blocks by which these switches forward, with neighbours on different switches.
+std::vector<BlockPlace> unicast_blocks(const Fabric& fabric, std::span<const NodeId> switches);
+std::vector<BlockPlace> unicast_blocks(const Fabric& fabric);
+
+class TableReader {
+ public:
+  TableReader(mad::Window& window, const Survey& survey) : feed_{window}, survey_{survey} {}
+
+  // Reads the blocks that are not held yet; one that cannot be read stays unknown. The fabric and
+  // `held` must last until `done`, or until the reader is cancelled or destroyed.
+  void read(const Fabric& fabric, std::vector<BlockPlace> places, Held& held, Task done);
+  void cancel() { feed_.cancel(); }
+
+ private:
+  mad::Feed feed_;
+  const Survey& survey_;
+  std::vector<BlockPlace> places_;
+};
+
+}  // namespace weft::discovery

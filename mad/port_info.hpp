@@ -1,0 +1,26 @@
+// The encoding of PortInfo, most of whose fields mean one thing when read and another when written.
+#pragma once
+
+#include <optional>
+
+#include "ib/attributes.hpp"
+
+namespace weft::mad {
+
+// Tells the port that we know extended speeds, but only if it has them: others refuse the bit.
+std::uint32_t port_info_modifier(PortNumber port, Capabilities capabilities);
+
+// An external port of a switch has no capabilities of its own: pass those of port 0.
+PortInfo decode_port_info(const Block& data, std::optional<Capabilities> of_switch = {});
+
+// What a Set asks for besides settings. The defaults ask for nothing.
+struct PortAction {
+  PortState state{};
+  PhysicalState physical_state{};
+  bool reregister{};
+};
+
+// For a Set: the port as it was read, with these settings, and every other field at "no change".
+Block encode_port_info(const PortInfo& held, const PortSettings& settings, PortAction action = {});
+
+}  // namespace weft::mad
