@@ -3,6 +3,7 @@ project(weft VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "InfiniBand subnet manager and fabric toolkit")
 
 option(WEFT_TESTS "Build the tests" ON)
+option(WEFT_FUZZERS "Build the fuzzers; the fuzz preset sets the flags that they need" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -37,4 +38,8 @@ weft_room(tools PROGRAM weft USES discovery routing verify config control
 if(WEFT_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(WEFT_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

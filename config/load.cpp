@@ -51,7 +51,8 @@ class Loader {
   void read_file(const std::string& file) {
     loaded_.file = file;
     const std::string text = files_.read(file, most_config_bytes);
-    if (is_opensm_conf(text)) {
+    loaded_.from_opensm = is_opensm_conf(text);
+    if (loaded_.from_opensm) {
       for (const Setting& setting : read_opensm_conf(text, file, files_, loaded_.notes)) {
         add(setting, file);
       }

@@ -6,7 +6,9 @@ Commands all_commands() {
   Commands commands;
   for (const auto make : {
            // Look
-           hosts_command, switches_command, links_command,
+           hosts_command,
+           switches_command,
+           links_command,
 
            // Diagnose
 
@@ -15,6 +17,7 @@ Commands all_commands() {
            // The data plane
 
            // Without hardware
+           config_command,
        }) {
     commands.push_back(make());
   }

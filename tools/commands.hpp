@@ -19,5 +19,6 @@ std::unique_ptr<Command> links_command();
 // The data plane
 
 // Without hardware
+std::unique_ptr<Command> config_command();
 
 }  // namespace weft

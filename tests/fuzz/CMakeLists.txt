@@ -1,0 +1,22 @@
+# One libFuzzer program for each NAME_fuzzer.cpp, built only by the fuzz preset:
+#   cmake --preset fuzz && cmake --build --preset fuzz
+#   build/fuzz/fuzz/config_fuzzer -max_total_time=600 -dict=tests/fuzz/config_fuzzer.dict
+add_custom_target(fuzzers)
+
+# A fuzzer is linked with the rooms that it includes, so that it waits for no other.
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  file(STRINGS ${source} includes REGEX "^#include \"")
+  foreach(include ${includes})
+    string(REGEX REPLACE "^#include \"((sm/)?[a-z]+)/.*" "weft_\\1" room "${include}")
+    string(REPLACE "/" "_" room ${room})
+    if(TARGET ${room})
+      target_link_libraries(${name} PRIVATE ${room})
+    endif()
+  endforeach()
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+  add_dependencies(fuzzers ${name})
+endforeach()

@@ -1,0 +1,170 @@
+// weft config show, and weft config import.
+#include <cerrno>
+#include <cstring>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "config/show.hpp"
+#include "ib/text.hpp"
+#include "tools/commands.hpp"
+
+namespace weft {
+namespace {
+
+void print_config_notes(const config::Loaded& loaded, Console& console) {
+  for (const auto& [severity, what] : loaded.notes) {
+    if (severity == Severity::info) {
+      console.note(to_string(what));
+    } else {
+      console.warn(what);
+    }
+  }
+}
+
+class ShowConfigCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "show",
+            .topic = Topic::offline,
+            .summary = "List the settings that a config gives, and where each comes from",
+            .details =
+                "Reads the file as weftd would, be it TOML or an opensm.conf. It does not "
+                "ask a running daemon, and so knows nothing of that one's flags.",
+            .examples = "weft config show\nweft config show --changed /etc/opensm/opensm.conf"};
+  }
+
+  void declare(Options& options) override {
+    options.custom(
+        "FILE", "FILE", [this](const std::string& file) { sources_.file = file; },
+        fmt::format("The config; {} if left out", config::default_file));
+    options.flag("--changed", only_changed_, "Leave out what the file does not set");
+  }
+
+  Exit run(Console& console) override {
+    const config::Loaded loaded = config::load(sources_);
+    std::vector<config::ShownSetting> settings = config::shown_settings(loaded);
+    if (only_changed_)
+      std::erase_if(settings, [](const auto& row) { return row.origin == "default"; });
+    if (console.wants_json()) {
+      console.print(document(loaded, settings));
+      return Exit::fine;
+    }
+    print_config_notes(loaded, console);
+    // The value goes last, as a QoS table is long.
+    TextTable table{{"KEY", "FROM", "VALUE"}};
+    for (const auto& [key, value, origin] : settings) {
+      table.add({key, {origin, origin == "default" ? Style::faint : Style::plain}, value});
+    }
+    console.print(table);
+    return Exit::fine;
+  }
+
+ private:
+  static Json document(const config::Loaded& loaded,
+                       std::span<const config::ShownSetting> settings) {
+    Json rows = Json::array();
+    for (const auto& [key, value, origin] : settings) {
+      rows.push({{"key", key}, {"value", value}, {"origin", origin}});
+    }
+    Json notes = Json::array();
+    for (const auto& [severity, what] : loaded.notes) {
+      notes.push(Json(what).set("severity", severity == Severity::info ? "info" : "warning"));
+    }
+    return {{"file", loaded.file.empty() ? Json() : Json(loaded.file)},
+            {"settings", rows},
+            {"notes", notes}};
+  }
+
+  config::Sources sources_;
+  bool only_changed_{};
+};
+
+// A file with keys is never readable by others, not even while it is being written.
+void create_config_file(const std::string& path, std::string_view text, bool has_keys) {
+  const int file =
+      open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, has_keys ? 0600 : 0644);
+  const bool written =
+      file >= 0 && write(file, text.data(), text.size()) == std::ssize(text) && fsync(file) == 0;
+  const int cause = errno;
+  if (file >= 0) close(file);
+  if (written) return;
+  if (file >= 0) unlink(path.c_str());
+  throw Error{{.code = "file-unwritable",
+               .place = path,
+               .fault = fmt::format("cannot be created ({})", std::strerror(cause)),
+               .cure = cause == EEXIST ? "Move it away first, or name another file."
+                                       : "Check the directory, its permissions and free space."}};
+}
+
+class ImportConfigCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "import",
+            .topic = Topic::offline,
+            .summary = "Write the short TOML that says the same as an opensm.conf",
+            .details =
+                "Only what differs from Weft's defaults is written. The partition file and "
+                "guid2lid stay where they are, and the TOML names them. Keys are written to "
+                "--output only, and that file is then readable by its owner alone.",
+            .examples = "weft config import /etc/opensm/opensm.conf -o /etc/weft/weft.toml",
+            .reports = false};
+  }
+
+  void declare(Options& options) override {
+    options.text("FILE", "FILE", file_, "The opensm.conf").required();
+    options.text("-o,--output", "FILE", output_, "Create this file, in place of printing");
+  }
+
+  Exit run(Console& console) override {
+    const config::Loaded loaded = config::load({.file = file_});
+    if (!loaded.from_opensm) {
+      refuse_usage(file_, "has none of OpenSM's options", "weftd reads a TOML file as it is.");
+    }
+    print_config_notes(loaded, console);
+    const std::string heading = fmt::format("# Imported from {}.\n\n", printable(file_));
+    const std::string open = heading + to_toml(loaded.config, config::Secrets::hidden);
+    const std::string whole = heading + to_toml(loaded.config, config::Secrets::written);
+    if (!output_.empty()) {
+      create_config_file(output_, whole, whole != open);
+      return Exit::fine;
+    }
+    if (whole != open) console.note("Keys are hidden here. Use --output to have them written.");
+    console.write(open);
+    return Exit::fine;
+  }
+
+ private:
+  std::string file_;
+  std::string output_;
+};
+
+class ConfigCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "config",
+            .topic = Topic::offline,
+            .summary = "Show a config, or import OpenSM's",
+            .examples = "weft config show\nweft config import /etc/opensm/opensm.conf",
+            .reports = false};
+  }
+
+  void declare(Options& /*options*/) override {}
+
+  [[nodiscard]] Commands subcommands() const override {
+    Commands commands;
+    commands.push_back(std::make_unique<ShowConfigCommand>());
+    commands.push_back(std::make_unique<ImportConfigCommand>());
+    return commands;
+  }
+
+  Exit run(Console& /*console*/) override {
+    refuse_usage("weft config", "needs a subcommand", "Give show or import.");
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> config_command() { return std::make_unique<ConfigCommand>(); }
+
+}  // namespace weft
