@@ -3,6 +3,9 @@
 // `avoided` names an end of each cable to keep off, unless it is the only way.
 #pragma once
 
+#include <functional>
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,11 +15,29 @@
 
 namespace weft::routing {
 
+struct Destination;
+struct Traffic;
+
 // Tables, and the order that they obey.
 struct Routes {
   UnicastTables tables;
   SwitchOrder order;
+  // What the engine knew when it made them, which spares repair() a look at every entry. Whoever
+  // changes the tables or the order must reset it.
+  std::shared_ptr<const Traffic> traffic;
 };
+
+// Routes that live elsewhere, with the fabric and the LIDs that give them meaning.
+struct RoutesView {
+  const Fabric& fabric;
+  const Addresses& addresses;
+  const UnicastTables& tables;
+  const SwitchOrder& order;
+  std::shared_ptr<const Traffic> traffic;
+};
+
+// Exits to try for a LID, by NodeId, before any are chosen anew. Empty if there are none.
+using SecondChoice = std::function<std::vector<PortNumber>(const Destination&)>;
 
 // Balanced routes from scratch, with no credit loop on one virtual lane.
 Routes route(const Fabric& fabric, const Addresses& addresses,
@@ -26,13 +47,28 @@ Routes route(const Fabric& fabric, const Addresses& addresses,
 // to another LID. They may have holes and dead ends: repair() them.
 Routes carry_over(const Routes& routes, const Fabric& from, const Addresses& from_addresses,
                   const Fabric& to, const Addresses& to_addresses);
+Routes carry_over(const RoutesView& from, const Fabric& to, const Addresses& to_addresses);
 
 // Tables of any origin, with the order that fits them best. repair() makes them obey it.
 Routes with_order(const Fabric& fabric, const Addresses& addresses, UnicastTables tables);
 
+// True if no entry leads down to a switch whose own leads up.
+bool obeys_order(const RoutesView& routes);
+
 // Keeps every route that still works and obeys the order, and chooses the others anew.
 Routes repair(const Fabric& fabric, const Addresses& addresses, Routes old,
-              std::span<const PortId> avoided = {});
+              std::span<const PortId> avoided = {}, const SecondChoice& second_choice = {});
+
+// Host pairs on the busiest link, scaled to the fastest rate.
+struct Imbalance {
+  unsigned busiest{};
+  unsigned busiest_if_fresh{};
+};
+
+// Nothing unless route() would do clearly better. The tables must hold no forwarding loop.
+std::optional<Imbalance> find_imbalance(const Fabric& fabric, const Addresses& addresses,
+                                        const UnicastTables& tables,
+                                        std::span<const PortId> avoided = {});
 
 // Balanced shortest paths with no rule on turns, so they may hold a credit loop.
 UnicastTables route_minhop(const Fabric& fabric, const Addresses& addresses,

@@ -1,7 +1,9 @@
 // The unicast part of a plan: proved tables, and a safe order in which to write them.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "config/config.hpp"
@@ -9,7 +11,8 @@
 #include "fabric/held.hpp"
 #include "fabric/unicast_tables.hpp"
 #include "ib/problem.hpp"
-#include "routing/order.hpp"
+#include "routing/home.hpp"
+#include "routing/unicast.hpp"
 #include "verify/unicast.hpp"
 
 namespace weft::plan {
@@ -26,6 +29,12 @@ struct UnicastPlan {
   std::vector<Problem> shortfalls;  // written all the same; they make the subnet degraded
   std::size_t changed_entries{};    // against what was held
   std::optional<Time> revisit;      // plan again then, even if nothing else changes
+
+  // What the next plan starts from.
+  std::shared_ptr<const routing::Traffic> traffic;
+  std::shared_ptr<const routing::Wiring> wiring;
+  routing::Home home;
+  std::optional<Problem> engine_refusal;  // why the engine that the config names is not in use
 };
 
 struct UnicastInputs {
@@ -40,8 +49,18 @@ struct UnicastInputs {
   Time now{};
 };
 
+// How long a cable must have been back before working routes move onto it.
+inline constexpr Duration hold_down = 3s;
+
+// A seam for tests, which break an engine to see the plan step down.
+struct UnicastEngines {
+  std::function<decltype(routing::route_minhop)> minhop = routing::route_minhop;
+  std::function<decltype(routing::repair)> repair = routing::repair;
+  std::function<decltype(routing::route)> fresh = routing::route;
+};
+
 // Never returns tables with a hazard, unless the config allows credit loops.
-UnicastPlan plan_unicast(const UnicastInputs& inputs);
+UnicastPlan plan_unicast(const UnicastInputs& inputs, const UnicastEngines& engines = {});
 
 // From what is held to the plan, with no forwarding or credit loop on the way. Within a wave,
 // neighbouring writes go to different switches. Nothing if the switches hold the plan already.

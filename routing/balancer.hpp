@@ -1,0 +1,67 @@
+// Chooses among the shortest legal ways, so that links carry what their rates deserve.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "fabric/unicast_tables.hpp"
+#include "routing/traffic.hpp"
+#include "routing/tree.hpp"
+#include "routing/ways.hpp"
+
+namespace weft::routing {
+
+class Balancer {
+ public:
+  // Keeps the traffic in step with the tables. With no order, any turn is allowed.
+  Balancer(Traffic& traffic, const SwitchOrder* order, UnicastTables& tables);
+
+  // Fills empty tables: by the tree's pattern if there is a tree, and elsewhere by load.
+  void fill(const Tree* tree);
+
+  // Shortens detours, and moves routes onto or off the marked links where that evens the load.
+  void even_out(const ByPort<Mark>& marked);
+
+ private:
+  using Destinations = std::vector<const Destination*>;
+
+  // Aims the ways at each destination's home in turn.
+  template <typename Visit>
+  void for_each(const Destinations& destinations, Visit visit);
+
+  template <typename Choose>
+  void lay(const Destination& destination, Choose choose);
+  [[nodiscard]] bool can_take(NodeId at, const Link& link) const;
+  [[nodiscard]] const Link* by_pattern(NodeId at) const;
+  [[nodiscard]] const Link& in_turn(NodeId at, unsigned turn) const;
+  [[nodiscard]] const Link& by_load(NodeId at, const Destination& destination) const;
+  template <typename Liked>
+  void lay_by_load(const Destination& destination, Liked liked);
+  bool lay_by_pattern(const Destination& destination);
+
+  void read(const Destination& destination);
+  void carry(std::int32_t sign);
+  void balance(const Destinations& destinations);
+
+  void polish(const Destinations& destinations);
+  template <typename IsWanted>
+  bool relieve(const Destination& destination, float bearable, IsWanted is_wanted);
+  [[nodiscard]] bool is_entered_from_above(NodeId at) const;
+  [[nodiscard]] float peak_after_move(const Link& first, std::int32_t routes) const;
+  void shift(NodeId from, std::int32_t routes);
+
+  Traffic& traffic_;
+  const Graph& graph_;
+  UnicastTables& tables_;
+  Ways ways_;
+  const Tree* tree_{};
+  Tree::Picks picks_;
+
+  // Toward the destination at hand.
+  BySwitch<const Link*> taken_;  // null at home
+  BySwitch<Mark> goes_down_;
+  BySwitch<std::int32_t> flows_;
+  BySwitch<float> strains_;  // along the rest of the way: summed to choose, the worst to polish
+};
+
+}  // namespace weft::routing

@@ -1,0 +1,49 @@
+// How many routes between hosts cross each link.
+#pragma once
+
+#include <cstdint>
+
+#include "fabric/unicast_tables.hpp"
+#include "routing/graph.hpp"
+
+namespace weft::routing {
+
+struct Traffic {
+  explicit Traffic(Graph on) : graph{std::move(on)}, loads(graph.ports().size()) {}
+
+  // The load with `more` on top, weighed by the link's rate.
+  [[nodiscard]] float strain(const Link& link, std::int32_t more = 0) const {
+    return static_cast<float>(loads[link.id] + more) * link.slowness;
+  }
+  [[nodiscard]] float worst_strain() const;
+  // Grows with the chance that two flows meet. Comparable between tables for one graph.
+  [[nodiscard]] double contention() const;
+
+  // Calls `visit` with each link from a switch on. The exits must hold no loop.
+  template <typename Visit>
+  void walk(NodeId from, ConstExits exits, Visit visit) const {
+    for (const Link* link = &graph.next(from, exits); link->is_live();
+         link = &graph.next(link->to, exits)) {
+      visit(*link);
+    }
+  }
+
+  void carry(NodeId from, ConstExits exits, std::int32_t routes) {
+    walk(from, exits, [&](const Link& link) { loads[link.id] += routes; });
+  }
+  // Adds the routes of all hosts to one LID, or with a sign of -1 lifts them.
+  void carry_all(ConstExits exits, std::int32_t sign);
+
+  Graph graph;
+  ByPort<std::int32_t> loads;
+};
+
+// No tables can strain every link less than this: a switch's hosts have only its cables.
+float least_possible_strain(const Graph& graph);
+
+// How much the other LIDs of the destination's port already lean on a link. Leading to the same
+// switch counts, and taking the same cable counts again.
+unsigned sibling_overlap(const Graph& graph, const UnicastTables& tables,
+                         const Destination& destination, NodeId at, const Link& link);
+
+}  // namespace weft::routing

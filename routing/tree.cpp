@@ -1,0 +1,230 @@
+#include "routing/tree.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "routing/pieces.hpp"
+
+namespace weft::routing {
+namespace {
+
+// The adapter that HDR and later switches show for their in-network computing.
+bool is_switch_adapter(const Node& node) {
+  constexpr std::uint32_t mellanox = 0x2C9;
+  constexpr std::uint16_t aggregation_node = 0xCF09;
+  return (node.info.vendor_id == mellanox && node.info.device_id == aggregation_node) ||
+         node.description.find("Aggregation Node") != std::string::npos;
+}
+
+std::vector<PortId> hosts_on(const Fabric& fabric, NodeId at) {
+  std::vector<PortId> hosts;
+  for (const PortId id : fabric.external_ports(at)) {
+    const PortId peer = fabric[id].peer;
+    if (peer == no_port || fabric.is_switch(fabric[peer].node)) continue;
+    if (!is_switch_adapter(fabric.node_of(peer))) hosts.push_back(peer);
+  }
+  return hosts;
+}
+
+std::vector<NodeId> leaves_with_hosts(const Fabric& fabric, const Graph& graph) {
+  BySwitch<std::size_t> hosts(graph.size());
+  std::vector<NodeId> fullest_first{graph.populated().begin(), graph.populated().end()};
+  for (const NodeId at : fullest_first) hosts[at] = hosts_on(fabric, at).size();
+  std::ranges::stable_sort(fullest_first, std::greater{}, [&](NodeId at) { return hosts[at]; });
+
+  std::vector<NodeId> leaves;
+  for (const NodeId at : fullest_first) {
+    const bool is_above_a_leaf = std::ranges::any_of(
+        graph.links(at), [&](const Link& link) { return hosts[link.to] >= 2 * hosts[at]; });
+    if (hosts[at] == 0 || is_above_a_leaf) {
+      hosts[at] = 0;
+    } else {
+      leaves.push_back(at);
+    }
+  }
+  return leaves;
+}
+
+std::vector<NodeId> neighbours_of(const Graph& graph, NodeId at) {
+  std::vector<NodeId> neighbours;
+  for (const Link& link : graph.links(at)) neighbours.push_back(link.to);
+  std::ranges::sort(neighbours);
+  neighbours.erase(std::unique(neighbours.begin(), neighbours.end()), neighbours.end());
+  return neighbours;
+}
+
+// A switch that has most of its neighbours in common with a leaf is a leaf whose hosts are off.
+void add_empty_leaves(const Graph& graph, const Heights& heights, std::vector<NodeId>& leaves) {
+  BySwitch<std::vector<NodeId>> leaves_below(graph.size());
+  for (const NodeId leaf : leaves) {
+    for (const NodeId parent : neighbours_of(graph, leaf)) leaves_below[parent].push_back(leaf);
+  }
+  for (const NodeId at : graph.switches()) {
+    if (heights[at] != 2) continue;
+    const std::vector<NodeId> neighbours = neighbours_of(graph, at);
+    BySwitch<std::uint8_t> shared(graph.size());
+    std::size_t most = 0;
+    for (const NodeId neighbour : neighbours) {
+      for (const NodeId leaf : leaves_below[neighbour]) {
+        most = std::max<std::size_t>(most, ++shared[leaf]);
+      }
+    }
+    if (most > 1 && 2 * most > neighbours.size()) leaves.push_back(at);
+  }
+}
+
+// The name of each switch's piece, when only switches of heights `low` to `high` are there.
+BySwitch<NodeId> pieces_between(const Graph& graph, const Heights& heights, std::uint32_t low,
+                                std::uint32_t high) {
+  const auto is_there = [&](NodeId at) { return heights[at] >= low && heights[at] <= high; };
+  Pieces pieces{graph.size()};
+  for (const NodeId at : graph.switches()) {
+    if (!is_there(at)) continue;
+    for (const Link& link : graph.links(at)) {
+      if (is_there(link.to)) pieces.join(at, link.to);
+    }
+  }
+  BySwitch<NodeId> names(graph.size());
+  for (const NodeId at : graph.switches()) names[at] = pieces.of(at);
+  return names;
+}
+
+std::uint32_t top_height(const Heights& heights) {
+  return heights.size() == 0 ? 0 : std::ranges::max(heights);
+}
+
+// Which of a switch's cables into a plane, and which plane.
+using SlotName = std::pair<std::uint32_t, NodeId>;
+
+std::map<SlotName, const Link*> cables_up(const Graph& graph, const Heights& heights, NodeId at,
+                                          const BySwitch<NodeId>& planes_above) {
+  std::vector<const Link*> links;
+  for (const Link& link : graph.links(at)) {
+    if (heights[link.to] > heights[at]) links.push_back(&link);
+  }
+  std::ranges::stable_sort(links, {}, &Link::to);
+  std::map<NodeId, std::uint32_t> counts;
+  std::map<SlotName, const Link*> named;
+  for (const Link* link : links) {
+    const NodeId plane = planes_above[link->to];
+    named[{counts[plane]++, plane}] = link;
+  }
+  return named;
+}
+
+}  // namespace
+
+Heights find_heights(const Fabric& fabric, const Graph& graph) {
+  std::vector<NodeId> leaves = leaves_with_hosts(fabric, graph);
+  add_empty_leaves(graph, distances_from(graph, leaves), leaves);
+  Heights heights = distances_from(graph, leaves);
+  for (const NodeId at : graph.switches()) {
+    if (heights[at] == unreached) heights[at] = 0;
+  }
+  return heights;
+}
+
+std::vector<PortId> hosts_in_tree_order(const Fabric& fabric, const Graph& graph,
+                                        const Heights& heights) {
+  std::vector<NodeId> switches{graph.populated().begin(), graph.populated().end()};
+  for (std::uint32_t level = 1; level <= top_height(heights); ++level) {
+    const BySwitch<NodeId> pods = pieces_between(graph, heights, 0, level);
+    std::ranges::stable_sort(switches, {}, [&](NodeId at) { return pods[at]; });
+  }
+  std::ranges::stable_sort(switches, {}, [&](NodeId at) { return heights[at]; });
+  std::vector<PortId> hosts;
+  for (const NodeId at : switches) {
+    std::ranges::copy(hosts_on(fabric, at), std::back_inserter(hosts));
+  }
+  return hosts;
+}
+
+Tree::Tree(const Graph& graph, std::size_t port_count)
+    : planes_of_(graph.size()), first_slots_(graph.size()), host_numbers_(port_count) {}
+
+std::optional<Tree> Tree::find(const Fabric& fabric, const Graph& graph, const Heights& heights) {
+  constexpr std::uint32_t tallest = 7;
+  const std::uint32_t top = top_height(heights);
+  if (top == 0 || top > tallest) return std::nullopt;
+
+  Tree tree{graph, fabric.ports().size()};
+  BySwitch<std::uint32_t> dividers(graph.size(), 1);
+  BySwitch<NodeId> planes = pieces_between(graph, heights, 0, top);
+  for (std::uint32_t level = 0; level <= top; ++level) {
+    std::map<NodeId, std::vector<NodeId>> members;
+    for (const NodeId at : graph.switches()) {
+      if (heights[at] == level) members[planes[at]].push_back(at);
+    }
+    planes = pieces_between(graph, heights, level + 1, top);
+    for (const auto& [name, switches] : members) {
+      tree.add_plane(graph, heights, switches, planes, dividers);
+    }
+  }
+  const std::size_t cable_count = graph.link_count() / 2;
+  if (4 * tree.flaws_ > cable_count) return std::nullopt;
+
+  std::uint32_t number = 0;
+  for (const PortId host : hosts_in_tree_order(fabric, graph, heights)) {
+    if (heights[fabric[fabric[host].peer].node] == 0) tree.host_numbers_[host] = number++;
+  }
+  return tree;
+}
+
+void Tree::add_plane(const Graph& graph, const Heights& heights, std::span<const NodeId> members,
+                     const BySwitch<NodeId>& planes_above, BySwitch<std::uint32_t>& dividers) {
+  Plane plane;
+  std::vector<std::map<SlotName, const Link*>> cables;
+  std::map<SlotName, std::size_t> votes;
+  float least_slowness = std::numeric_limits<float>::max();
+  for (const NodeId at : members) {
+    plane.divider = std::max(plane.divider, dividers[at]);
+    for (const auto& [name, link] :
+         cables.emplace_back(cables_up(graph, heights, at, planes_above))) {
+      ++votes[name];
+      least_slowness = std::min(least_slowness, link->slowness);
+    }
+    flaws_ += std::ranges::count(graph.links(at), heights[at],
+                                 [&](const Link& link) { return heights[link.to]; });
+  }
+  // A cable that most switches of the plane lack is an extra, and no part of the pattern.
+  std::erase_if(votes, [&](const auto& vote) {
+    const bool is_extra = 2 * vote.second < members.size();
+    flaws_ += is_extra ? vote.second : 0;
+    return is_extra;
+  });
+  plane.slot_count = std::max<std::uint32_t>(1, votes.size());
+
+  const auto divider_above = static_cast<std::uint32_t>(std::min<std::uint64_t>(
+      std::uint64_t{plane.divider} * plane.slot_count, raw(last_unicast_lid)));
+  for (std::size_t member = 0; member < members.size(); ++member) {
+    const auto& own = cables[member];
+    planes_of_[members[member]] = static_cast<std::uint32_t>(planes_.size());
+    first_slots_[members[member]] = static_cast<std::uint32_t>(slots_.size());
+    if (votes.empty()) slots_.push_back(no_port);
+    for (const auto& [name, count] : votes) {
+      const auto cable = own.find(name);
+      const bool is_good = cable != own.end() && cable->second->slowness == least_slowness;
+      slots_.push_back(is_good ? cable->second->id : no_port);
+      // Cables into one plane should be parallel, or the way down is not the way up reversed.
+      const bool is_regular = is_good && cable->second->to == own.at({0, name.second})->to;
+      flaws_ += is_regular ? 0 : 1;
+    }
+    for (const auto& [name, link] : own) dividers[link->to] = divider_above;
+  }
+  planes_.push_back(plane);
+}
+
+bool Tree::pick(const Destination& destination, Picks& picks) const {
+  const auto number = host_numbers_[destination.port];
+  if (!number) return false;
+  picks.clear();
+  for (const Plane& plane : planes_) {
+    // Further LIDs of a port take the next slots, and when those run out, the next ones above.
+    const std::uint32_t turn = *number / plane.divider + destination.offset / plane.divider;
+    picks.push_back(turn % plane.slot_count);
+  }
+  return true;
+}
+
+}  // namespace weft::routing

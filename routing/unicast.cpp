@@ -1,0 +1,132 @@
+#include "routing/unicast.hpp"
+
+#include <algorithm>
+
+#include "routing/balancer.hpp"
+#include "routing/mender.hpp"
+#include "routing/ordering.hpp"
+
+namespace weft::routing {
+namespace {
+
+SwitchOrder fresh_order(const Graph& graph, const Heights& heights, const Tree* tree) {
+  return tree != nullptr && tree->is_whole() ? plain_order(graph, heights)
+                                             : best_order(graph, heights);
+}
+
+Routes balanced_routes(const Fabric& fabric, Lid top, const Graph& graph, const SwitchOrder& order,
+                       const Tree* tree) {
+  auto traffic = std::make_shared<Traffic>(graph);
+  Routes routes{{fabric, top}, order, traffic};
+  Balancer{*traffic, &order, routes.tables}.fill(tree);
+  return routes;
+}
+
+// The pattern keeps shifts free of contention, which loads do not show, so it wins a near tie.
+bool beats_pattern(const Traffic& by_load, const Traffic& by_pattern) {
+  constexpr double margin = 0.97;
+  const double contention = by_load.contention() / by_pattern.contention();
+  const double strain = by_load.worst_strain() / by_pattern.worst_strain();
+  return contention * contention * strain < margin;
+}
+
+bool only_lost_cables(const Graph& before, const Graph& now) {
+  if (!now.has_same_ends(before)) return false;
+  for (const PortId id : now.ports()) {
+    if (now[id].is_live() && now[id].to != before[id].to) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Routes route(const Fabric& fabric, const Addresses& addresses, std::span<const PortId> avoided) {
+  const Graph graph{fabric, addresses, avoided};
+  const Heights heights = find_heights(fabric, graph);
+  const std::optional<Tree> found = Tree::find(fabric, graph, heights);
+  const Tree* tree = found ? &*found : nullptr;
+  const SwitchOrder order = fresh_order(graph, heights, tree);
+
+  Routes routes = balanced_routes(fabric, addresses.top(), graph, order, tree);
+  if (tree != nullptr && !tree->is_nearly_whole()) {
+    Routes rival = balanced_routes(fabric, addresses.top(), graph, order, nullptr);
+    if (beats_pattern(*rival.traffic, *routes.traffic)) routes = std::move(rival);
+  }
+  if (graph.all_can_hold(addresses.top())) return routes;
+  // Repair leads routes around the switches that have no room for them.
+  routes.traffic.reset();
+  return repair(fabric, addresses, std::move(routes), avoided);
+}
+
+Routes with_order(const Fabric& fabric, const Addresses& addresses, UnicastTables tables) {
+  const Graph graph{fabric, addresses};
+  const Heights heights = find_heights(fabric, graph);
+  const std::optional<Tree> tree = Tree::find(fabric, graph, heights);
+  const SwitchOrder liked = fresh_order(graph, heights, tree ? &*tree : nullptr);
+  const SwitchOrder recovered = recovered_order(graph, tables, liked);
+  return {std::move(tables), fitted_order(fabric, graph, recovered.sequence())};
+}
+
+bool obeys_order(const RoutesView& routes) {
+  const Graph graph{routes.fabric, routes.addresses};
+  for (unsigned lid = 1; lid <= raw(routes.tables.top()); ++lid) {
+    const ConstExits exits = routes.tables.toward(static_cast<Lid>(lid));
+    for (const NodeId at : graph.switches()) {
+      const NodeId next = graph.next(at, exits).to;
+      if (next == nowhere || routes.order.goes_up(at, next)) continue;
+      const NodeId after = graph.next(next, exits).to;
+      if (after != nowhere && routes.order.goes_up(next, after)) return false;
+    }
+  }
+  return true;
+}
+
+Routes repair(const Fabric& fabric, const Addresses& addresses, Routes old,
+              std::span<const PortId> avoided, const SecondChoice& second_choice) {
+  auto traffic = std::make_shared<Traffic>(Graph{fabric, addresses, avoided});
+  const Graph& graph = traffic->graph;
+  Routes routes{std::move(old.tables), fitted_order(fabric, graph, old.order.sequence()), traffic};
+  Mender mender{*traffic, routes.order, routes.tables};
+  if (old.traffic && routes.order == old.order && only_lost_cables(old.traffic->graph, graph)) {
+    mender.mend_cuts(*old.traffic);
+  } else {
+    mender.mend_all(second_choice);
+  }
+  return routes;
+}
+
+std::optional<Imbalance> find_imbalance(const Fabric& fabric, const Addresses& addresses,
+                                        const UnicastTables& tables,
+                                        std::span<const PortId> avoided) {
+  constexpr float tolerated = 1.25F;
+  const auto busiest_under = [&, graph = Graph{fabric, addresses}](const UnicastTables& judged) {
+    Traffic traffic{graph};
+    for (const Destination& destination : graph.destinations()) {
+      if (destination.is_host() && destination.offset == 0) {
+        traffic.carry_all(judged.toward(destination.lid), 1);
+      }
+    }
+    return traffic.worst_strain();
+  };
+  const float busiest = busiest_under(tables);
+  if (busiest <= tolerated * least_possible_strain({fabric, addresses, avoided})) return {};
+  const float if_fresh = busiest_under(route(fabric, addresses, avoided).tables);
+  if (busiest <= tolerated * if_fresh) return {};
+  return Imbalance{static_cast<unsigned>(busiest), static_cast<unsigned>(if_fresh)};
+}
+
+UnicastTables route_minhop(const Fabric& fabric, const Addresses& addresses,
+                           std::span<const PortId> avoided) {
+  Traffic traffic{Graph{fabric, addresses, avoided}};
+  const auto tree = Tree::find(fabric, traffic.graph, find_heights(fabric, traffic.graph));
+  UnicastTables tables{fabric, addresses.top()};
+  Balancer{traffic, nullptr, tables}.fill(tree ? &*tree : nullptr);
+  return tables;
+}
+
+std::vector<PortId> host_order(const Fabric& fabric) {
+  const Graph graph{fabric, Addresses{fabric}};
+  return hosts_in_tree_order(fabric, graph, find_heights(fabric, graph));
+}
+
+}  // namespace weft::routing

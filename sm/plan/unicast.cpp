@@ -1,0 +1,336 @@
+// The steps down: the engine that the config names, then what the switches hold or the last plan
+// had, mended, and then a fresh plan. The first whose tables pass the verifier is the plan.
+#include "sm/plan/unicast.hpp"
+
+#include <algorithm>
+
+#include "fabric/tables_text.hpp"
+
+namespace weft::plan {
+namespace {
+
+routing::RoutesView view_of(const UnicastPlan& plan) {
+  return {*plan.fabric, *plan.addresses, plan.tables, plan.order, plan.traffic};
+}
+
+std::size_t count_changed_entries(const UnicastPlan& plan, const Held& held) {
+  const Fabric& fabric = *plan.fabric;
+  std::vector<std::span<const std::optional<Block>>> blocks;
+  for (const NodeId at : fabric.switches()) {
+    blocks.push_back(held.unicast(fabric[fabric[at].first_port].guid));
+  }
+  Block empty;
+  empty.fill(raw(no_route));
+  std::size_t count = 0;
+  for (unsigned index = 0; index < blocks_up_to(plan.tables.top()); ++index) {
+    for (const NodeId at : fabric.switches()) {
+      const auto own = blocks[raw(at)];
+      const Block& old = index < own.size() && own[index] ? *own[index] : empty;
+      const Block wanted = plan.tables.block(at, index);
+      for (unsigned offset = 0; offset < lids_per_block; ++offset) {
+        count += old[offset] != wanted[offset] ? 1 : 0;
+      }
+    }
+  }
+  return count;
+}
+
+class UnicastPlanner {
+ public:
+  UnicastPlanner(const UnicastInputs& inputs, const UnicastEngines& engines)
+      : inputs_{inputs},
+        engines_{engines},
+        fabric_{*inputs.fabric},
+        addresses_{*inputs.addresses},
+        previous_{inputs.previous},
+        plan_{.fabric = inputs.fabric, .addresses = inputs.addresses, .avoided = inputs.avoided} {
+    plan_.wiring = std::make_shared<routing::Wiring>(routing::wiring_of(fabric_, inputs.avoided));
+    if (previous_ != nullptr && *previous_->wiring == *plan_.wiring) {
+      plan_.wiring = previous_->wiring;
+    }
+  }
+
+  UnicastPlan plan() && {
+    if (!by_named_engine() && !from_old_tables() && !afresh()) give_up();
+    plan_.shortfalls.insert(plan_.shortfalls.end(), plan_.verdict.shortfalls.begin(),
+                            plan_.verdict.shortfalls.end());
+    plan_.changed_entries = count_changed_entries(plan_, inputs_.held);
+    return std::move(plan_);
+  }
+
+ private:
+  bool by_named_engine();
+  bool from_old_tables();
+  bool from_foreign(UnicastTables tables);
+  bool from_previous();
+  bool mend(routing::Routes old, const routing::SecondChoice& second_choice = {});
+  bool settle();
+  bool afresh();
+  void give_up();
+
+  void propose(routing::Routes routes);
+  void propose_foreign(UnicastTables tables);
+  routing::Routes withdraw();
+  [[nodiscard]] std::optional<Problem> objection(bool credit_loops_allowed = false) const;
+  bool passes(std::string_view step, std::string_view next_step);
+  void make_home() { plan_.home = {view_of(plan_), plan_.wiring}; }
+  void report_imbalance();
+
+  [[nodiscard]] bool has_small_tables() const;
+  [[nodiscard]] bool uses_avoided_cable() const;
+  [[nodiscard]] bool delivers_most(const UnicastTables& tables) const;
+  void note(Severity severity, std::string code, std::string fault, std::string cure = {}) {
+    plan_.notes.push_back(
+        {severity, {std::move(code), "routing", std::move(fault), std::move(cure)}});
+  }
+
+  const UnicastInputs& inputs_;
+  const UnicastEngines& engines_;
+  const Fabric& fabric_;
+  const Addresses& addresses_;
+  const UnicastPlan* previous_;
+  UnicastPlan plan_;
+};
+
+constexpr std::string_view ask_for_report =
+    "This is a fault in Weft. Please report it, with the output of `weft topology`.";
+
+std::string as_reason(const Problem& problem) {
+  return fmt::format("{}: {}", problem.place, problem.fault);
+}
+
+void UnicastPlanner::propose(routing::Routes routes) {
+  plan_.tables = std::move(routes.tables);
+  plan_.order = std::move(routes.order);
+  plan_.traffic = std::move(routes.traffic);
+  plan_.obeys_order = true;
+  const verify::Routes proposed{fabric_, addresses_, plan_.tables};
+  plan_.verdict =
+      previous_ == nullptr
+          ? verify::verify_unicast(proposed)
+          : verify::verify_change(proposed,
+                                  {*previous_->fabric, *previous_->addresses, previous_->tables},
+                                  previous_->verdict);
+}
+
+// Tables that were not made under an order, less their entries for LIDs that are gone or that a
+// switch has no room for.
+void UnicastPlanner::propose_foreign(UnicastTables tables) {
+  const bool may_overflow = has_small_tables();
+  for (unsigned number = 0; number <= raw(tables.top()); ++number) {
+    const auto lid = static_cast<Lid>(number);
+    if (addresses_.owner(lid) == no_port) std::ranges::fill(tables.toward(lid), no_route);
+    if (!may_overflow) continue;
+    for (const NodeId at : fabric_.switches()) {
+      if (number >= fabric_[at].switch_info.linear_capacity) tables.toward(lid)[raw(at)] = no_route;
+    }
+  }
+  propose(routing::with_order(fabric_, addresses_, std::move(tables)));
+  plan_.obeys_order = routing::obeys_order(view_of(plan_));
+}
+
+routing::Routes UnicastPlanner::withdraw() {
+  return {std::exchange(plan_.tables, {}), plan_.order, std::move(plan_.traffic)};
+}
+
+bool UnicastPlanner::has_small_tables() const {
+  for (const NodeId at : fabric_.switches()) {
+    if (fabric_[at].switch_info.linear_capacity <= raw(addresses_.top())) return true;
+  }
+  return false;
+}
+
+// Why the proposed tables will not do. Holes count only if other tables could do without them.
+std::optional<Problem> UnicastPlanner::objection(bool credit_loops_allowed) const {
+  const verify::Verdict& verdict = plan_.verdict;
+  if (verdict.forwarding_loop || (verdict.credit_loop && !credit_loops_allowed)) {
+    return verdict.hazards.front();
+  }
+  // A way around a switch with too small a table may exist and yet break the order.
+  if (verdict.unreachable == verdict.cut_off || (plan_.traffic && has_small_tables())) return {};
+  const auto hole = std::ranges::find(verdict.shortfalls, "unreachable", &Problem::code);
+  return hole == verdict.shortfalls.end() ? verdict.shortfalls.front() : *hole;
+}
+
+bool UnicastPlanner::passes(std::string_view step, std::string_view next_step) {
+  const auto problem = objection();
+  if (!problem) return true;
+  note(Severity::error, "routes-stepped-down",
+       fmt::format("{} failed the verifier ({}), so {}", step, as_reason(*problem), next_step),
+       std::string{ask_for_report});
+  return false;
+}
+
+bool UnicastPlanner::by_named_engine() {
+  const config::Routing& config = inputs_.config;
+  if (config.engine == config::Engine::automatic) return false;
+  const bool is_file = config.engine == config::Engine::file;
+  std::optional<Problem> refusal;
+  try {
+    propose_foreign(is_file
+                        ? read_tables(config.tables_text, config.tables_file, fabric_, addresses_)
+                        : engines_.minhop(fabric_, addresses_, inputs_.avoided));
+    refusal = objection(config.allow_credit_loops);
+  } catch (const Error& error) {
+    refusal = error.problem();
+  }
+  if (!refusal && inputs_.must_fit_order && !plan_.obeys_order && !config.allow_credit_loops) {
+    refusal = {"credit-loop", "multicast", "no tree is free of credit loops beside these routes"};
+  }
+
+  const bool was_refused = previous_ != nullptr && previous_->engine_refusal;
+  const std::string_view name = is_file ? "file" : "minhop";
+  if (!refusal) {
+    if (was_refused)
+      note(Severity::info, "engine-resumed", fmt::format("{} is in use again", name));
+    if (previous_ == nullptr || !previous_->verdict.credit_loop) {
+      for (const Problem& loop : plan_.verdict.hazards)
+        plan_.notes.push_back({Severity::warning, loop});
+    }
+    make_home();
+    return true;
+  }
+  if (!was_refused) {
+    note(Severity::warning, "engine-refused",
+         fmt::format("the tables of {} will not do ({}), so auto takes over", name,
+                     as_reason(*refusal)),
+         refusal->code == "credit-loop"
+             ? "Choose the engine auto, or allow credit loops in the config and risk a deadlock."
+             : "Choose the engine auto, or correct the tables.");
+  }
+  plan_.engine_refusal = std::move(refusal);
+  withdraw();
+  return false;
+}
+
+bool UnicastPlanner::from_old_tables() {
+  if (inputs_.rebalance) return false;
+  if (previous_ == nullptr) {
+    return from_foreign(UnicastTables::from(fabric_, inputs_.held, addresses_.top()));
+  }
+  if (previous_->obeys_order) return from_previous();
+  return from_foreign(routing::carry_over(view_of(*previous_), fabric_, addresses_).tables);
+}
+
+// Tables that deliver few LIDs are empty, or were made for other LIDs: there is nothing to keep.
+bool UnicastPlanner::delivers_most(const UnicastTables& tables) const {
+  std::size_t delivered = 0;
+  for (const PortId port : fabric_.end_ports()) {
+    const PortId last = fabric_.attachment(port);
+    if (last == no_port) continue;
+    const Lid lid = addresses_[port].base;
+    delivered += tables.exit(fabric_[last].node, lid) == fabric_[last].number ? 1 : 0;
+  }
+  return 2 * delivered > fabric_.end_ports().size();
+}
+
+bool UnicastPlanner::uses_avoided_cable() const {
+  const auto is_used = [&](PortId end) {
+    if (!fabric_.is_switch(fabric_[end].node)) return false;
+    for (unsigned lid = 1; lid <= raw(plan_.tables.top()); ++lid) {
+      const PortNumber exit = plan_.tables.exit(fabric_[end].node, static_cast<Lid>(lid));
+      if (exit == fabric_[end].number) return true;
+    }
+    return false;
+  };
+  return std::ranges::any_of(inputs_.avoided, [&](PortId end) {
+    const PortId peer = fabric_[end].peer;
+    return peer != no_port && fabric_.node_of(end).is_switch() &&
+           fabric_.node_of(peer).is_switch() && (is_used(end) || is_used(peer));
+  });
+}
+
+bool UnicastPlanner::from_foreign(UnicastTables tables) {
+  if (!delivers_most(tables)) return false;
+  propose_foreign(std::move(tables));
+  std::optional<Problem> flaw = objection();
+  if (!flaw && uses_avoided_cable()) flaw = {.place = "a cable", .fault = "is to be avoided"};
+  if (!flaw && inputs_.must_fit_order && !plan_.obeys_order) {
+    flaw = {.place = "multicast", .fault = "no tree is free of credit loops beside them"};
+  }
+  if (flaw) {
+    note(Severity::info, "routes-repaired",
+         fmt::format("keeps what it can of the tables found, which need repair ({})",
+                     as_reason(*flaw)));
+    if (!mend(withdraw())) return false;
+  } else if (previous_ == nullptr) {
+    note(Severity::info, "routes-adopted", "adopts the tables in the switches, which are sound");
+  }
+  make_home();
+  if (flaw || previous_ == nullptr) report_imbalance();
+  return true;
+}
+
+void UnicastPlanner::report_imbalance() {
+  const auto imbalance =
+      routing::find_imbalance(fabric_, addresses_, plan_.tables, inputs_.avoided);
+  if (!imbalance) return;
+  note(Severity::warning, "routes-unbalanced",
+       fmt::format("the busiest link carries {} pairs of hosts, where fresh routes would put {}",
+                   imbalance->busiest, imbalance->busiest_if_fresh),
+       "Run `weft sweep --rebalance` at a quiet time: it moves routes that are in use.");
+}
+
+bool UnicastPlanner::mend(routing::Routes old, const routing::SecondChoice& second_choice) {
+  propose(engines_.repair(fabric_, addresses_, std::move(old), inputs_.avoided, second_choice));
+  return passes("the repaired tables", "all routes are planned afresh");
+}
+
+bool UnicastPlanner::from_previous() {
+  plan_.home = previous_->home;
+  if (!mend(routing::carry_over(view_of(*previous_), fabric_, addresses_),
+            previous_->home.as_second_choice(fabric_))) {
+    return false;
+  }
+  plan_.home.note_moves(view_of(*previous_), view_of(plan_));
+
+  const bool has_gained = !std::ranges::includes(*previous_->wiring, *plan_.wiring) ||
+                          (fabric_.end_ports().size() > previous_->fabric->end_ports().size() &&
+                           plan_.home.is_outgrown(fabric_, *plan_.wiring));
+  plan_.revisit = has_gained ? inputs_.now + hold_down : previous_->revisit;
+  return !plan_.revisit || inputs_.now < *plan_.revisit || settle();
+}
+
+bool UnicastPlanner::settle() {
+  plan_.revisit.reset();
+  const bool is_outgrown = plan_.home.is_outgrown(fabric_, *plan_.wiring);
+  propose(plan_.home.settle(view_of(plan_), plan_.wiring, inputs_.avoided));
+  if (!passes("the restored tables", "all routes are planned afresh")) return false;
+  if (!is_outgrown) return true;
+  if (!routing::find_imbalance(fabric_, addresses_, plan_.tables, inputs_.avoided)) {
+    make_home();
+    return true;
+  }
+  note(Severity::info, "routes-rebalanced",
+       "the fabric has outgrown its routes, so all are planned afresh");
+  return false;
+}
+
+bool UnicastPlanner::afresh() {
+  withdraw();
+  plan_.revisit.reset();
+  propose(engines_.fresh(fabric_, addresses_, inputs_.avoided));
+  make_home();
+  // Nothing is left to step down to, so holes are borne.
+  return passes("a fresh plan",
+                plan_.verdict.is_safe() ? "some ports are out of reach" : "no route is written") ||
+         plan_.verdict.is_safe();
+}
+
+// What the switches hold, if that is safe; otherwise no routes at all.
+void UnicastPlanner::give_up() {
+  withdraw();
+  propose_foreign(UnicastTables::from(fabric_, inputs_.held, addresses_.top()));
+  if (!plan_.verdict.is_safe()) propose_foreign({fabric_, addresses_.top()});
+  make_home();
+  plan_.shortfalls.push_back({"routing-failed", "routing", "found no safe tables for this fabric",
+                              std::string{ask_for_report}});
+}
+
+}  // namespace
+
+UnicastPlan plan_unicast(const UnicastInputs& inputs, const UnicastEngines& engines) {
+  return UnicastPlanner{inputs, engines}.plan();
+}
+
+}  // namespace weft::plan
