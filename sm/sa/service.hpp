@@ -27,6 +27,9 @@ struct Hooks {
   Task changed;
   // Asks the manager to read table blocks that are not held, for a query that wants them.
   std::function<void(std::vector<BlockPlace>, Task done)> read_blocks;
+  // A reload changed the MTU or the like of a group that this port is in. It learns of that only by
+  // joining again, which ClientReregister makes it do.
+  std::function<void(Guid port)> rejoin;
 };
 
 class Service {
@@ -66,7 +69,7 @@ class Service {
   std::unique_ptr<Parts> parts_;
 };
 
-// For a standby: asks the master's SA which groups have which MLIDs.
+// For a standby: asks the master's SA which groups have which MLIDs. With no answer, none has.
 void ask_for_groups(mad::Batch& batch, Lid master, std::uint8_t sl,
                     std::function<void(std::map<Gid, Lid>)> done);
 

@@ -1,0 +1,62 @@
+// Alias GUIDs: further names of a port, one for each of its virtual functions.
+#pragma once
+
+#include <unordered_map>
+
+#include "fabric/aliases.hpp"
+#include "mad/executor.hpp"
+#include "sm/sa/query.hpp"
+
+namespace weft::sa {
+
+// An end port, under its own GUID or an alias.
+struct Endpoint {
+  PortId port = no_port;
+  Guid guid{};
+};
+
+class AliasGuids {
+ public:
+  struct Listener {
+    Task changed;
+    std::function<void(Guid port, Guid alias)> withdrawn;
+  };
+
+  AliasGuids(Aliases inherited, Listener listener);
+
+  // A port that gave up its last alias keeps an empty entry, so that its table gets cleared.
+  [[nodiscard]] const Aliases& all() const { return aliases_; }
+  // The port is no_port if the name is unknown, or the GID is another subnet's.
+  [[nodiscard]] Endpoint resolve(const Subnet& subnet, Guid guid) const;
+  [[nodiscard]] Endpoint resolve(const Subnet& subnet, const Gid& gid) const;
+  // Adds the port under each of its names, its own first.
+  void list(const Subnet& subnet, PortId port, std::vector<Endpoint>& endpoints) const;
+
+  // A port that turns up takes its own GUID back from whoever has it as an alias.
+  void reconcile(const Subnet& subnet);
+
+  [[nodiscard]] Answer find(const Request& request) const;
+  // Set and Delete.
+  Answer change(const Request& request);
+
+ private:
+  struct Slot {
+    Guid port{};
+    std::uint8_t index{};
+
+    bool operator==(const Slot&) const = default;
+  };
+
+  [[nodiscard]] Guid at(Slot slot) const;
+  [[nodiscard]] Record block_of(const Subnet& subnet, PortId port, unsigned index) const;
+  [[nodiscard]] Guid invent(const Subnet& subnet, Slot slot) const;
+  // False if another port has that name.
+  bool assign(const Subnet& subnet, Slot slot, Guid alias);
+  void clear(Slot slot);
+
+  Aliases aliases_;
+  std::unordered_map<Guid, Slot> slots_;  // by alias
+  Listener listener_;
+};
+
+}  // namespace weft::sa

@@ -1,0 +1,49 @@
+// ServiceRecord: the services that ports announce, for as long as their leases run.
+#pragma once
+
+#include <map>
+
+#include "mad/executor.hpp"
+#include "sm/sa/alias_guids.hpp"
+
+namespace weft::sa {
+
+class Directory {
+ public:
+  Directory(const Executor& executor, const AliasGuids& aliases)
+      : executor_{executor}, aliases_{aliases} {}
+
+  Answer set(const Request& request);
+  Answer remove(const Request& request);
+  [[nodiscard]] Answer find(const Request& request) const;
+
+  // All of the port's, or only those under one of its names.
+  void forget(Guid port, std::optional<Guid> name = {});
+  [[nodiscard]] std::size_t count() const;
+
+ private:
+  struct Key {
+    Guid owner{};
+    std::uint64_t id{};
+    Gid gid;
+    PKey partition{};
+
+    auto operator<=>(const Key&) const = default;
+  };
+
+  // One whose lease has run out is passed over, and removed when its port next registers one.
+  struct Entry {
+    Record record;
+    Time expires;
+  };
+
+  [[nodiscard]] std::variant<Key, SaStatus> key_of(const Request& request) const;
+  // Returns how many of the port's are left.
+  std::size_t remove_if(Guid port, const std::function<bool(const Key&, const Entry&)>& test);
+
+  const Executor& executor_;
+  const AliasGuids& aliases_;
+  std::map<Key, Entry> services_;
+};
+
+}  // namespace weft::sa

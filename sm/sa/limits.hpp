@@ -1,0 +1,46 @@
+// The bounds that no setting changes. docs/sa.md states them.
+#pragma once
+
+#include <cstddef>
+
+#include "ib/time.hpp"
+
+namespace weft::sa::limits {
+
+// Requests that wait. Once the desk is crowded, only short lanes may grow.
+inline constexpr std::size_t lane_length = 1024;
+inline constexpr std::size_t short_lane_length = 4;
+inline constexpr std::size_t crowd = 32'768;
+inline constexpr std::size_t waiting = 65'536;
+inline constexpr Duration wait = 10s;
+
+// Work is counted in records looked at.
+inline constexpr std::size_t request_work = 16;
+inline constexpr std::size_t turn_work = 256;
+inline constexpr std::size_t slice_work = 1024;
+inline constexpr std::size_t search_work = 2'000'000;
+
+inline constexpr std::size_t seats = 8;
+inline constexpr std::size_t table_bytes = std::size_t{16} << 20;
+// The kernel holds a table until it is acknowledged, so a port gets long ones only this fast.
+inline constexpr std::size_t unpaced_bytes = std::size_t{64} << 10;
+inline constexpr Duration pace_per_byte = 60ns;
+
+// Table blocks that one query may have read from the devices.
+inline constexpr std::size_t blocks_read = 65'536;
+inline constexpr std::size_t blocks_at_once = 32;
+inline constexpr Duration reading = 30s;
+
+// Solicited-node groups cost no MLID each, and a host joins one for each IPv6 neighbour.
+inline constexpr unsigned shared_groups_per_port = 8192;
+inline constexpr std::size_t memberships = 1'000'000;
+inline constexpr std::size_t found_partitions = 128;
+
+inline constexpr std::size_t refusals_per_port = 8;
+inline constexpr unsigned refusals_told_a_minute = 10;
+
+inline constexpr std::size_t reports_in_flight = 16;
+inline constexpr std::size_t reports_per_port = 1024;
+inline constexpr std::size_t reports = 131'072;
+
+}  // namespace weft::sa::limits

@@ -1,0 +1,16 @@
+// Path and MultiPath records.
+#pragma once
+
+#include "sm/sa/alias_guids.hpp"
+#include "sm/sa/groups.hpp"
+#include "sm/sa/views.hpp"
+
+namespace weft::sa {
+
+Answer find_paths(const Request& request, const AliasGuids& aliases, const Groups& groups);
+Answer find_multipaths(const Request& request, const AliasGuids& aliases);
+
+// From the source's first LID: a path for each shared partition and each LID of the far end.
+std::vector<PathView> paths_between(const Subnet& subnet, Endpoint from, Endpoint to);
+
+}  // namespace weft::sa

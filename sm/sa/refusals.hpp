@@ -1,0 +1,33 @@
+// Why joins were refused. Hosts retry for ever, so each reason is told once and then only counted.
+#pragma once
+
+#include <map>
+
+#include "mad/executor.hpp"
+#include "sm/sa/views.hpp"
+
+namespace weft::sa {
+
+class Refusals {
+ public:
+  Refusals(const Executor& executor, EventSink report)
+      : executor_{executor}, report_{std::move(report)} {}
+
+  void note(Guid port, const Gid& mgid, Problem why);
+  void joined(Guid port, const Gid& mgid);
+  void forget(Guid port) { by_port_.erase(port); }
+
+  // The latest first.
+  [[nodiscard]] std::vector<RefusedJoin> all() const;
+
+ private:
+  void tell(const Problem& why);
+
+  const Executor& executor_;
+  EventSink report_;
+  std::map<Guid, std::vector<RefusedJoin>> by_port_;
+  Time minute_ends_;
+  unsigned told_this_minute_{};
+};
+
+}  // namespace weft::sa

@@ -1,0 +1,177 @@
+#include "sm/sa/subscriptions.hpp"
+
+#include <algorithm>
+
+namespace weft::sa {
+namespace {
+
+namespace inform = mad::inform_info;
+namespace note = mad::notice_record;
+
+// These tell of wrong keys, and quote them.
+bool is_security_trap(bool generic, std::uint16_t number) {
+  return generic && number >= 256 && number <= 259;
+}
+
+Record notice_of_sa(const Subnet& subnet, Happening what, const Gid& subject) {
+  constexpr unsigned subnet_management = 3;
+  constexpr unsigned class_manager = 4;
+  Record notice{note::layout};
+  notice.set(note::generic, 1).set(note::type, subnet_management);
+  notice.set(note::producer, class_manager).set(note::number, what).set(note::subject, subject);
+  if (const PortId own = subnet.fabric().origin(); own != no_port) {
+    notice.set(note::issuer_lid, subnet.lids(own).base);
+    notice.set(note::issuer_gid, subnet.gid(subnet.fabric()[own].guid));
+  }
+  return notice;
+}
+
+}  // namespace
+
+Subscriptions::Filter Subscriptions::filter_of(const Record& info) {
+  Filter filter{.gid = info.get<Gid>(inform::gid),
+                .generic = info.get<bool>(inform::generic),
+                .type = info.get<std::uint16_t>(inform::type),
+                .number = info.get<std::uint16_t>(inform::number),
+                .producer = info.get<std::uint32_t>(inform::producer)};
+  if (filter.gid == Gid{}) {
+    filter.first_lid = info.get<Lid>(inform::first_lid);
+    filter.last_lid = std::max(filter.first_lid, info.get<Lid>(inform::last_lid));
+  }
+  return filter;
+}
+
+Answer Subscriptions::set(const Request& request) {
+  const Subnet& subnet = request.subnet;
+  const Record& query = request.query;
+  const Filter filter = filter_of(query);
+  const auto subscribe = query.get(inform::subscribe);
+  if (subscribe > 1 || (!request.trusted && is_security_trap(filter.generic, filter.number))) {
+    return SaStatus::invalid;
+  }
+  // Reports go where the request came from. Only an unsubscription can name another queue pair.
+  auto queue_pair = query.get<std::uint32_t>(inform::queue_pair);
+  if (subscribe == 1 || queue_pair == 0) queue_pair = request.from.queue_pair;
+  std::vector<Subscription>& held = by_port_[request.caller_guid()];
+  const auto same = std::ranges::find_if(held, [&](const Subscription& other) {
+    return other.filter == filter && other.address.queue_pair == queue_pair;
+  });
+  if (subscribe == 0) {
+    if (same == held.end()) return SaStatus::invalid;
+    held.erase(same);
+    return query;
+  }
+
+  if (filter.gid != Gid{} && !filter.gid.is_multicast() &&
+      !request.sees(subnet.port_of(Guid{filter.gid.interface_id}))) {
+    return SaStatus::invalid;
+  }
+  Subscription subscription{filter, request.from, request.trusted, query};
+  subscription.info.set(inform::queue_pair, queue_pair);
+  if (same != held.end()) {
+    *same = subscription;
+  } else if (held.size() < subnet.config().sa.subscriptions_per_port) {
+    held.push_back(subscription);
+  } else {
+    return SaStatus::no_resources;
+  }
+  return query;
+}
+
+Answer Subscriptions::find(const Request& request) const {
+  using namespace mad::inform_record;
+  return search_entries(by_port_, [&request](Guid port, const auto& held, Results& results) {
+    if (!request.sees(request.subnet.port_of(port))) return;
+    for (const Subscription& subscription : held) {
+      Record record{layout};
+      record.set(subscriber, request.subnet.gid(port)).copy_in(info, subscription.info.bytes());
+      if (!request.trusted) record.set(queue_pair, 0);
+      results.offer(record);
+    }
+  });
+}
+
+void Subscriptions::announce_port(const Subnet& subnet, Happening what, PortId port) {
+  const Gid gid = subnet.gid(subnet.fabric()[port].guid);
+  deliver(subnet, notice_of_sa(subnet, what, gid), gid, subnet.lids(port).base,
+          [&](PortId listener) { return listener != port && subnet.sees(listener, port); });
+}
+
+void Subscriptions::announce_group(const Subnet& subnet, Happening what, const Gid& mgid,
+                                   PKey key) {
+  deliver(subnet, notice_of_sa(subnet, what, mgid), mgid, no_lid,
+          [&](PortId listener) { return subnet.is_member(listener, key); });
+}
+
+void Subscriptions::forward_trap(const Subnet& subnet, const Block& notice, PortId source) {
+  const Gid gid = subnet.gid(subnet.fabric()[source].guid);
+  Record record{note::layout, notice};
+  // Else any host could announce that another port or a group has gone.
+  if (record.get<bool>(note::generic) &&
+      record.get<Happening>(note::number) >= Happening::port_came &&
+      record.get<Happening>(note::number) <= Happening::group_deleted) {
+    return;
+  }
+  deliver(subnet, record.set(note::issuer_gid, gid), gid, subnet.lids(source).base,
+          [&](PortId listener) { return subnet.sees(listener, source); });
+}
+
+// All ones stands for any value. A GID or LIDs may name the issuer or the subject.
+bool Subscriptions::wants(const Subscription& subscription, const News& news) {
+  const Filter& filter = subscription.filter;
+  const Filter& notice = news.notice;
+  const auto in_range = [&](Lid lid) {
+    return lid != no_lid && lid >= filter.first_lid && lid <= filter.last_lid;
+  };
+  const auto names = [&](const Gid& gid) {
+    return filter.gid == gid || (filter.gid.prefix == default_subnet_prefix &&
+                                 filter.gid.interface_id == gid.interface_id);
+  };
+  const bool about_these = filter.gid != Gid{}
+                               ? names(notice.gid) || names(news.subject)
+                               : filter.first_lid == permissive_lid || in_range(notice.first_lid) ||
+                                     in_range(news.subject_lid);
+  return about_these && filter.generic == notice.generic &&
+         (filter.type == 0xFFFF || filter.type == notice.type) &&
+         (filter.number == 0xFFFF || filter.number == notice.number) &&
+         (filter.producer == 0xFF'FFFF || filter.producer == notice.producer) &&
+         (subscription.trusted || !is_security_trap(notice.generic, notice.number));
+}
+
+void Subscriptions::deliver(const Subnet& subnet, const Record& notice, const Gid& subject,
+                            Lid subject_lid, const std::function<bool(PortId)>& may_hear) {
+  if (by_port_.empty()) return;
+  const News news{.notice = {.gid = notice.get<Gid>(note::issuer_gid),
+                             .first_lid = notice.get<Lid>(note::issuer_lid),
+                             .generic = notice.get<bool>(note::generic),
+                             .type = notice.get<std::uint16_t>(note::type),
+                             .number = notice.get<std::uint16_t>(note::number),
+                             .producer = notice.get<std::uint32_t>(note::producer)},
+                  .subject = subject,
+                  .subject_lid = subject_lid};
+  const auto report = std::make_shared<const mad::Mad>(
+      mad::sa_request(Method::report, Record{note::layout, notice.bytes()}));
+  for (const auto& [guid, held] : by_port_) {
+    for (const Subscription& subscription : held) {
+      if (!wants(subscription, news)) continue;
+      const PortId listener = subnet.port_of(guid);
+      if (listener == no_port || !may_hear(listener)) break;
+      mad::Address to = subscription.address;
+      if (subnet.port_at(to.lid) != listener) to.lid = subnet.lids(listener).base;
+      reports_.send(guid, to, report);
+    }
+  }
+}
+
+void Subscriptions::forget(Guid port) {
+  by_port_.erase(port);
+  reports_.forget(port);
+}
+
+std::size_t Subscriptions::count() const {
+  std::size_t total = 0;
+  for (const auto& [port, held] : by_port_) total += held.size();
+  return total;
+}
+
+}  // namespace weft::sa

@@ -1,0 +1,65 @@
+// InformInfo: who wants to hear of which events.
+#pragma once
+
+#include <map>
+
+#include "sm/sa/query.hpp"
+#include "sm/sa/reports.hpp"
+
+namespace weft::sa {
+
+// The events that the SA itself makes.
+enum class Happening : std::uint16_t { port_came = 64, port_went, group_made, group_deleted };
+
+class Subscriptions {
+ public:
+  Subscriptions(mad::Window& window, Load& load) : reports_{window, load} {}
+
+  Answer set(const Request& request);
+  [[nodiscard]] Answer find(const Request& request) const;
+
+  // Only those hear of an event who may see its subject in this subnet.
+  void announce_port(const Subnet& subnet, Happening what, PortId port);
+  void announce_group(const Subnet& subnet, Happening what, const Gid& mgid, PKey key);
+  void forward_trap(const Subnet& subnet, const Block& notice, PortId source);
+
+  void forget(Guid port);
+  [[nodiscard]] std::size_t count() const;
+
+ private:
+  struct Filter {
+    Gid gid;
+    Lid first_lid{};
+    Lid last_lid{};
+    bool generic{};
+    std::uint16_t type{};
+    std::uint16_t number{};
+    std::uint32_t producer{};
+
+    bool operator==(const Filter&) const = default;
+  };
+
+  struct Subscription {
+    Filter filter;
+    mad::Address address;
+    bool trusted{};
+    Record info;
+  };
+
+  // The notice's own values are in the filter; its subject is what it tells of.
+  struct News {
+    Filter notice;
+    Gid subject;
+    Lid subject_lid{};
+  };
+
+  static Filter filter_of(const Record& info);
+  static bool wants(const Subscription& subscription, const News& news);
+  void deliver(const Subnet& subnet, const Record& notice, const Gid& subject, Lid subject_lid,
+               const std::function<bool(PortId)>& may_hear);
+
+  std::map<Guid, std::vector<Subscription>> by_port_;
+  Reports reports_;
+};
+
+}  // namespace weft::sa
