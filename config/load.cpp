@@ -24,6 +24,15 @@ PortOverride read_port_override(const Section& table) {
   return special;
 }
 
+Section read_config_toml(std::string_view text, const std::string& file) {
+  try {
+    return read_toml(text, file);
+  } catch (const Error&) {
+    refuse_companion_file(text, file);
+    throw;
+  }
+}
+
 Error conflict(const std::string& place, std::string fault, std::string cure) {
   return Error{{"config-conflict", place, std::move(fault), std::move(cure)}};
 }
@@ -58,7 +67,7 @@ class Loader {
       }
       return;
     }
-    Section whole = read_toml(text, file);
+    Section whole = read_config_toml(text, file);
     for (const Setting& setting : whole.settings) {
       if (setting.key.starts_with("partition.") || setting.key.starts_with("ports.override.")) {
         throw conflict(setting.place, "is in a table of which there can be several",

@@ -276,6 +276,26 @@ bool is_opensm_conf(std::string_view text) {
   return lead > 0;
 }
 
+void refuse_companion_file(std::string_view text, const std::string& file) {
+  const auto refuse = [&](std::string_view kind, std::string cure) {
+    throw Error{{"config-wrong-file", file, fmt::format("looks like {}, and not a config", kind),
+                 std::move(cure)}};
+  };
+  for (std::string_view line : lines_of(text)) {
+    line = trimmed(line.substr(0, line.find('#')));
+    const Setting first = option_line(line);
+    if (first.key == "end-qos-levels" || first.key == "end-qos-ulps") {
+      refuse("a QoS policy", "Weft has no QoS policies. Give each partition an SL in their place.");
+    }
+    if (line.ends_with(';') && text.find(':') != std::string_view::npos) {
+      refuse("a partition file", "Name it with weftd --partitions, or access.partitions_file.");
+    }
+    if (!first.key.starts_with("0x") || !parse_guid(first.key)) continue;
+    if (line.ends_with('"')) refuse("a node name map", "weftd uses the nodes' own descriptions.");
+    if (first.value.starts_with("0x")) refuse("a guid2lid", "Name it with subnet.guid2lid_file.");
+  }
+}
+
 std::vector<Setting> read_opensm_conf(std::string_view text, const std::string& file,
                                       const Files& files, std::vector<Event>& notes) {
   return OpensmConfReader{file, files, notes}.read(text);

@@ -14,6 +14,9 @@ namespace weft::config {
 // More of its lines are OpenSM's options than could be TOML.
 bool is_opensm_conf(std::string_view text);
 
+// Throws if this is one of OpenSM's other files, which people hand over as the config by mistake.
+void refuse_companion_file(std::string_view text, const std::string& file);
+
 // Also names the partition file and the guid2lid that OpenSM would find without being told.
 std::vector<Setting> read_opensm_conf(std::string_view text, const std::string& file,
                                       const Files& files, std::vector<Event>& notes);

@@ -114,6 +114,13 @@ TEST(OpensmConf, BringsThePartitionsAndLeasesThatOpensmWouldFind) {
                                                      {Guid{0x21}, {Lid{1}, 0}}}));
 }
 
+TEST(OpensmConf, IsToldApartFromOpensmsOtherFiles) {
+  EXPECT_TRUE(says(Site{}.refusal("Default=0x7fff, ipoib:\n ALL=full;").cure, "--partitions"));
+  EXPECT_TRUE(says(Site{}.refusal("qos-levels\nend-qos-levels").fault, "a QoS policy"));
+  EXPECT_TRUE(says(Site{}.refusal("0x11 \"leaf 1\"").fault, "a node name map"));
+  EXPECT_TRUE(says(Site{}.refusal("0x11 0x0001 0x0001").fault, "a guid2lid"));
+}
+
 TEST(Guid2lid, IsRefusedWithItsLineIfDamagedButMayBeGone) {
   const std::string config = "subnet.guid2lid_file = 'leases'";
   for (const char* line :
