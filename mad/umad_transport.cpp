@@ -11,6 +11,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "ib/descriptor.hpp"
+
 namespace weft::mad {
 namespace {
 
@@ -19,8 +21,6 @@ constexpr Field rmpp_active_flag{26 * 8 + 7, 1};
 constexpr int rmpp_resends = 3;
 constexpr std::size_t ibsim_intact_bytes = 224;
 constexpr Duration pkey_table_lifetime = 2s;
-
-std::string errno_text(int error) { return std::generic_category().message(error); }
 
 int whole_milliseconds(Duration duration) {
   const auto count = std::chrono::ceil<std::chrono::milliseconds>(duration).count();

@@ -1,0 +1,208 @@
+#include "control/client.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "ib/descriptor.hpp"
+
+namespace weft::control {
+namespace {
+
+constexpr unsigned most_daemons = 32;
+constexpr std::size_t max_reply_bytes = std::size_t{1} << 30;
+
+class DaemonLink {
+ public:
+  DaemonLink(std::string path, Descriptor fd) : path_{std::move(path)}, fd_{std::move(fd)} {}
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+
+  // A daemon that turns the request away may have closed already; its reply says why.
+  void send(const Request& request) const {
+    const std::string line = encode(request);
+    ::send(fd(), line.data(), line.size(), MSG_NOSIGNAL);
+  }
+
+  // False at the end of the stream.
+  bool read_more() {
+    std::array<char, 65536> chunk{};
+    const ssize_t size = ::recv(fd(), chunk.data(), chunk.size(), 0);
+    if (size > 0) unread_.append(chunk.data(), static_cast<std::size_t>(size));
+    return (size > 0 || (size < 0 && errno == EINTR)) && unread_.size() < max_reply_bytes;
+  }
+
+  std::optional<Reply> take_reply() {
+    const std::size_t end = unread_.find('\n');
+    if (end == std::string::npos) return std::nullopt;
+    Reply reply = decode_reply(std::string_view{unread_}.substr(0, end));
+    unread_.erase(0, end + 1);
+    return reply;
+  }
+
+  Reply await_reply(Duration patience) {
+    const Time deadline = Time::clock::now() + patience;
+    while (true) {
+      if (auto reply = take_reply()) return std::move(*reply);
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Time::clock::now());
+      pollfd readable{.fd = fd(), .events = POLLIN};
+      if (left <= 0ms || ::poll(&readable, 1, static_cast<int>(left.count())) == 0) {
+        throw no_answer("weftd did not answer in time");
+      }
+      if (!read_more()) throw no_answer("weftd ended the connection without an answer");
+    }
+  }
+
+ private:
+  [[nodiscard]] Error no_answer(std::string fault) const {
+    return Error{{"no-answer", path_, std::move(fault), "See its log."}};
+  }
+
+  std::string path_;
+  Descriptor fd_;
+  std::string unread_;
+};
+
+std::optional<DaemonLink> connect_to(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.size() >= sizeof address.sun_path) return std::nullopt;
+  path.copy(address.sun_path, path.size());
+  Descriptor fd{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  const timeval limit{.tv_sec = 5};  // connect() waits while a frozen daemon's backlog is full
+  ::setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+  if (::connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
+    return DaemonLink{path, std::move(fd)};
+  }
+  if (errno == EACCES || errno == EPERM) {
+    throw Error{{"no-permission", path, "this user may not talk to weftd",
+                 "Run as root, or join the group that daemon.socket_group names."}};
+  }
+  if (errno == EAGAIN)
+    throw Error{{"no-answer", path, "weftd accepts no connection", "See its log."}};
+  return std::nullopt;
+}
+
+std::vector<DaemonLink> connect_to_all(const std::string& socket) {
+  std::vector<DaemonLink> links;
+  for (const std::string& path : socket_paths(socket)) {
+    if (auto link = connect_to(path)) links.push_back(std::move(*link));
+  }
+  if (links.empty()) {
+    throw Error{{"no-daemon", socket, "no weftd is listening here",
+                 "Start it (systemctl start weftd), or name its socket with --socket."}};
+  }
+  return links;
+}
+
+// What a name means can be judged within one daemon only.
+bool needs_one_subnet(const Request& request) {
+  return !request.nodes.empty() || request.command == "handover";
+}
+
+// Leaves only the daemon that serves the chosen port.
+void narrow_to_one(std::vector<DaemonLink>& links, const std::string& socket,
+                   const Request& request) {
+  std::vector<DaemonLink> chosen;
+  std::string choices;
+  for (const std::string& path : socket_paths(socket)) {
+    auto probe = connect_to(path);
+    if (!probe) continue;
+    probe->send({.command = "sms", .ca = request.ca, .port = request.port});
+    const Reply reply = probe->await_reply(10s);
+    for (const Subnet& subnet : reply.subnets) {
+      choices += fmt::format("{}--ca {} --port {}", choices.empty() ? "" : ", or ", subnet.ca,
+                             subnet.port);
+    }
+    if (auto link = reply.subnets.empty() ? std::nullopt : connect_to(path)) {
+      chosen.push_back(std::move(*link));
+    }
+  }
+  if (chosen.size() > 1) {
+    throw Error{{"ambiguous-subnet", "this host", "runs several weftd",
+                 fmt::format("Pick one with {}.", choices)}};
+  }
+  if (!chosen.empty()) links = std::move(chosen);
+}
+
+template <typename T>
+void add_new(std::vector<T>& into, const std::vector<T>& more) {
+  const auto known = static_cast<std::ptrdiff_t>(into.size());
+  for (const T& item : more) {
+    if (std::find(into.begin(), into.begin() + known, item) == into.begin() + known) {
+      into.push_back(item);
+    }
+  }
+}
+
+void merge_reply(Reply& into, const Reply& more) {
+  into.version = more.version;
+  into.subnets.insert(into.subnets.end(), more.subnets.begin(), more.subnets.end());
+  add_new(into.problems, more.problems);
+  add_new(into.notes, more.notes);
+  if (!more.events) return;
+  if (!into.events) into.events.emplace();
+  add_new(*into.events, *more.events);  // daemons that share a state directory share their past
+  std::ranges::stable_sort(*into.events, {}, &PastEvent::time);
+}
+
+Reply ask_all(std::vector<DaemonLink>& links, const Request& request, Duration patience) {
+  for (const DaemonLink& link : links) link.send(request);
+  Reply merged;
+  std::vector<Problem> not_served;
+  for (DaemonLink& link : links) {
+    const Reply reply = link.await_reply(patience);
+    if (!reply.error) {
+      merge_reply(merged, reply);
+    } else if (reply.error->code == "no-such-subnet") {
+      not_served.push_back(*reply.error);
+    } else {
+      throw Error{*reply.error};
+    }
+  }
+  if (not_served.size() == links.size()) throw Error{not_served.front()};
+  return merged;
+}
+
+}  // namespace
+
+std::vector<std::string> socket_paths(const std::string& socket) {
+  std::vector<std::string> paths{socket};
+  for (unsigned i = 2; i <= most_daemons; ++i) paths.push_back(fmt::format("{}.{}", socket, i));
+  return paths;
+}
+
+Reply ask(const std::string& socket, const Request& request, Duration patience) {
+  std::vector<DaemonLink> links = connect_to_all(socket);
+  if (links.size() > 1 && needs_one_subnet(request)) narrow_to_one(links, socket, request);
+  return ask_all(links, request, patience);
+}
+
+void follow_events(const std::string& socket, Request request,
+                   const std::function<void(const PastEvent&)>& handler) {
+  const auto deliver = [&](const Reply& reply) {
+    if (reply.events) std::ranges::for_each(*reply.events, handler);
+  };
+  request.command = "events";
+  request.follow = true;
+  std::vector<DaemonLink> links = connect_to_all(socket);
+  deliver(ask_all(links, request, 10s));
+
+  while (!links.empty()) {
+    std::vector<pollfd> fds;
+    for (DaemonLink& link : links) {
+      while (const auto reply = link.take_reply()) deliver(*reply);
+      fds.push_back({.fd = link.fd(), .events = POLLIN});
+    }
+    ::poll(fds.data(), fds.size(), -1);
+    for (std::size_t i = fds.size(); i-- > 0;) {
+      if (fds[i].revents != 0 && !links[i].read_more()) {
+        links.erase(links.begin() + static_cast<std::ptrdiff_t>(i));
+      }
+    }
+  }
+}
+
+}  // namespace weft::control

@@ -1,0 +1,172 @@
+// What `weft` and `weftd` say to each other: one line of JSON each way. A reply is also what
+// --json prints, so fields are only ever added.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ib/attributes.hpp"
+#include "ib/problem.hpp"
+
+namespace weft::control {
+
+inline constexpr std::size_t max_request_bytes = 4096;
+
+using WallTime = std::chrono::sys_time<std::chrono::milliseconds>;
+
+struct Request {
+  // status, sms, groups, partitions, path, sweep, reload, handover, drain, undrain or events
+  std::string command;
+  std::optional<std::string> ca;  // with `port`, picks among the daemon's subnets
+  std::optional<PortNumber> port;
+  std::vector<std::string> nodes;  // as typed
+  bool rebalance{};
+  bool dry_run{};
+  bool follow{};  // further replies come, one for each new event
+  std::optional<WallTime> since;
+};
+
+struct Summary {
+  std::string prefix;
+  std::uint64_t hosts{}, switches{}, routers{}, links{}, active_links{};
+  std::uint64_t rounds{}, full_sweeps{}, light_sweeps{}, traps{};
+  double last_round_seconds{};
+  std::uint64_t packets_sent{}, packets_unanswered{};
+  std::uint64_t sa_requests{}, multicast_groups{};
+  std::vector<std::string> drained;
+};
+
+struct Manager {
+  Guid guid{};
+  Lid lid{};
+  std::string name;
+  std::uint8_t priority{};
+  SmState state{};
+  bool local{};
+  bool answers{};
+  bool ignored{};
+};
+
+struct Election {
+  std::vector<Manager> managers;
+  std::string why_master;
+};
+
+struct Outcome {
+  std::uint64_t writes{};
+  double seconds{};
+  std::vector<Problem> changes;  // of a dry run
+};
+
+struct GroupMember {
+  Guid guid{};
+  std::string name;
+  std::uint8_t join_state{};
+};
+
+struct Group {
+  std::string mgid;
+  Lid mlid{};
+  PKey pkey{};
+  std::uint32_t qkey{};
+  unsigned mtu{};  // bytes
+  double rate_gbps{};
+  std::uint8_t sl{};
+  bool configured{};
+  std::vector<GroupMember> members;
+};
+
+struct RefusedJoin {
+  Guid guid{};
+  std::string name;
+  std::string mgid;
+  std::uint64_t count{};
+  Problem why;
+};
+
+struct PartitionMember {
+  Guid guid{};
+  std::string name;
+  std::string membership;  // full, limited or both
+  unsigned index{};        // in the port's P_Key table
+};
+
+struct Partition {
+  PKey pkey{};
+  std::string name;  // empty for one that was found in the fabric and is not in the config
+  std::uint8_t sl{};
+  std::optional<unsigned> ipoib_mtu;
+  std::vector<PartitionMember> members;
+};
+
+struct PathRecord {
+  Lid source_lid{}, destination_lid{};
+  PKey pkey{};
+  std::uint8_t sl{};
+  unsigned mtu{};
+  double rate_gbps{};
+};
+
+struct Path {
+  std::string from, to;
+  std::vector<PathRecord> records;
+  std::vector<std::string> hops;  // the ports that a packet leaves by
+};
+
+// One subnet's part of a reply. Each command fills in the optional parts that it is about.
+struct Subnet {
+  std::string ca;
+  PortNumber port{};
+  Guid guid{};
+  SmState state{};
+  std::string health;  // waiting, starting, up or degraded
+  std::vector<Problem> problems;
+  std::optional<Problem> refusal;  // why the command did nothing here
+
+  std::optional<Summary> summary;                         // status
+  std::optional<Election> election;                       // status, sms
+  std::optional<std::vector<RefusedJoin>> refused_joins;  // status, groups
+  std::optional<std::vector<Group>> groups;
+  std::optional<std::vector<Partition>> partitions;
+  std::optional<Path> path;
+  std::optional<Outcome> outcome;  // the commands that act
+};
+
+struct PastEvent {
+  WallTime time;
+  Severity severity{};
+  std::string subnet;  // the local port, as "mlx5_0:1"; empty if it concerns the whole daemon
+  Problem what;
+
+  bool operator==(const PastEvent&) const = default;
+};
+
+struct Reply {
+  std::optional<Problem> error;  // and then nothing else is set
+  std::string version;
+  std::vector<Subnet> subnets;
+  std::vector<Problem> problems;  // of the daemon itself, such as a port that it cannot open
+  std::vector<Problem> notes;
+  std::optional<std::vector<PastEvent>> events;
+};
+
+// One line, with its end.
+std::string encode(const Request& request);
+std::string encode(const Reply& reply);
+std::string encode(const PastEvent& event);
+
+// Fields that are missing keep their defaults, and unknown ones are ignored. These throw Error.
+Request decode_request(std::string_view line);
+Reply decode_reply(std::string_view line);
+PastEvent decode_event(std::string_view line);
+
+std::string to_string(Severity severity);
+// 2031-03-09T14:05:59.120Z
+std::string iso_time(WallTime time);
+// "mlx5_0:1"
+std::string subnet_label(std::string_view ca, PortNumber port);
+
+}  // namespace weft::control
