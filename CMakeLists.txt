@@ -14,6 +14,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Designated initializers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers
                     -fno-semantic-interposition)
+# Clang blames callers of std::stable_sort for a deprecated call inside libstdc++ 12.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
