@@ -17,6 +17,7 @@ Commands all_commands() {
            // The data plane
 
            // Without hardware
+           route_command,
            config_command,
        }) {
     commands.push_back(make());

@@ -19,6 +19,7 @@ std::unique_ptr<Command> links_command();
 // The data plane
 
 // Without hardware
+std::unique_ptr<Command> route_command();
 std::unique_ptr<Command> config_command();
 
 }  // namespace weft

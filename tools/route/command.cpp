@@ -1,0 +1,167 @@
+// weft route: routes a fabric, or reads another SM's tables, and judges the result.
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <iostream>
+
+#include "config/keys.hpp"
+#include "fabric/names.hpp"
+#include "fabric/resolve.hpp"
+#include "fabric/tables_text.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/source.hpp"
+#include "tools/commands.hpp"
+#include "tools/route/findings.hpp"
+
+namespace weft {
+namespace {
+
+using route::Origin;
+using route::Routed;
+
+Origin engine_named(const std::string& name, Console& console) {
+  if (name.empty() || equal_ignoring_case(name, "auto")) return Origin::automatic;
+  if (equal_ignoring_case(name, "minhop")) return Origin::minhop;
+  const auto note = config::engine_note({.value = name, .place = "--engine"});
+  if (!note) {
+    refuse_usage("--engine", fmt::format("\"{}\" cannot route a fabric here", name),
+                 "Give auto, minhop or the name of an OpenSM engine. To judge the tables in a "
+                 "file, use --check FILE.");
+  }
+  console.note(to_string(note->what));
+  return Origin::automatic;
+}
+
+std::vector<PortId> failures_named(const Fabric& fabric, std::span<const std::string> names) {
+  std::vector<PortId> failures;
+  for (const std::string& name : names) {
+    const NamedPlace place = resolve(fabric, name);
+    failures.push_back(place.port == no_port ? fabric[place.node].first_port : place.port);
+    const Port& port = fabric[failures.back()];
+    if (port.number != management_port && !port.is_cabled()) {
+      refuse_usage("--without", name_of(fabric, place.port) + " has no cable",
+                   "`weft links` lists the cables.");
+    }
+  }
+  return failures;
+}
+
+// Streamed, since the text can run to gigabytes.
+void save_tables(const std::string& path, const Routed& routed) {
+  std::ofstream file;
+  if (path != "-") file.open(path);
+  std::ostream& out = path == "-" ? std::cout : file;
+  if (out) write_tables(out, routed.fabric, routed.addresses, routed.routes.tables);
+  if (out.flush()) return;
+  throw Error{{.code = "file-unwritable",
+               .place = path,
+               .fault = fmt::format("cannot be written: {}", std::strerror(errno)),
+               .cure = "Give --lfts a file in a folder that you can write to."}};
+}
+
+class RouteCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "route",
+            .topic = Topic::offline,
+            .summary = "Route a fabric on paper, prove the tables and measure them",
+            .details =
+                "Nothing is written to any switch. The exit code is 1 if the tables hold a "
+                "loop, if a LID cannot be reached, or if --without cuts a host off.",
+            .examples =
+                "weft route --from fabric.net\n"
+                "weft route --from fabric.net --without spine1 --without leaf3:19\n"
+                "weft route --from fabric.net --weak-points\n"
+                "dump_fts > tables.txt; weft route --check tables.txt"};
+  }
+
+  void declare(Options& options) override {
+    source_.declare(options);
+    options.text("--engine", "NAME", engine_, "auto (the default) or minhop; auto serves OpenSM's");
+    options.number("--lmc", lmc_, "Deal out LIDs afresh, 2^N for each host port", {0, 7});
+    options.text("--lfts", "FILE", lfts_, "Write the tables as dump_fts does; - prints only them");
+    options.text("--check", "FILE", check_, "Judge these tables (dump_fts's or opensm-lfts.dump)");
+    options.list("--without", "NODE[:PORT]", without_,
+                 "Mend the tables after this node or cable fails; may be repeated");
+    options.flag("--weak-points", weak_points_,
+                 "Rank the single failures that cut hosts off or cost most");
+    options.flag("--host-order", host_order_,
+                 "Print only the hosts, in the order that suits shift traffic");
+  }
+
+  Exit run(Console& console) override {
+    refuse_conflicts(console);
+    Routed routed = start(console);
+    std::optional<route::WhatIf> what_if;
+    if (!without_.empty()) {
+      const auto failures = failures_named(routed.fabric, without_);
+      route::Aftermath after = route::after_failures(routed, failures);
+      what_if = route::compare(routed, failures, after);
+      routed = std::move(after.routed);
+    }
+    route::Findings findings = route::assess(routed);
+    findings.what_if = std::move(what_if);
+    if (weak_points_) findings.weak_points = route::find_weak_points(routed, findings.load);
+    if (host_order_) findings.host_order = route::names_in_host_order(routed.fabric);
+    if (!lfts_.empty()) save_tables(lfts_, routed);
+    report(findings, console);
+    if (routed.origin == Origin::minhop && !findings.verdict.is_safe()) {
+      console.note("weftd would use auto instead, unless routing.allow_credit_loops is set.");
+    }
+    return findings.is_good_news() ? Exit::fine : Exit::bad_news;
+  }
+
+ private:
+  void refuse_conflicts(const Console& console) const {
+    if (!check_.empty() && (lmc_ || (!engine_.empty() && engine_ != "file"))) {
+      refuse_usage("--check", "takes the tables and the LIDs from its file",
+                   "Leave out --engine and --lmc.");
+    }
+    if (lfts_ == "-" && (console.wants_json() || host_order_ || weak_points_)) {
+      refuse_usage("--lfts -", "needs standard output to itself", "Write the tables to a file.");
+    }
+    if (host_order_ && weak_points_ && !console.wants_json()) {
+      refuse_usage("--host-order", "prints nothing but hosts",
+                   "Ask for --weak-points by itself, or add --json.");
+    }
+  }
+
+  Routed start(Console& console) const {
+    const Origin origin = check_.empty() ? engine_named(engine_, console) : Origin::file;
+    Fabric fabric = source_.subnet_with({}, console).fabric;
+    if (origin != Origin::file) return route::route_afresh(std::move(fabric), origin, lmc_);
+
+    Routed routed = route::read_routed(std::move(fabric), check_);
+    for (const PortId port : routed.fabric.end_ports()) {
+      if (routed.addresses[port].base != no_lid) continue;
+      console.note(name_of(routed.fabric, port) +
+                   " is not judged: dump_fts leaves out the highest LID if 64 divides it.");
+    }
+    return routed;
+  }
+
+  void report(const route::Findings& findings, Console& console) const {
+    if (console.wants_json()) return console.print(route::to_json(findings));
+    if (!host_order_ && lfts_ != "-") return route::print(findings, console);
+    for (const std::string& host : findings.host_order.value_or(std::vector<std::string>{})) {
+      console.line(host);
+    }
+    for (const Problem& hazard : findings.verdict.hazards) console.warn(hazard);
+    for (const Problem& shortfall : findings.verdict.shortfalls) console.warn(shortfall);
+  }
+
+  FabricSource source_;
+  std::string engine_;
+  std::optional<std::uint8_t> lmc_;
+  std::string lfts_;
+  std::string check_;
+  std::vector<std::string> without_;
+  bool weak_points_{};
+  bool host_order_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Command> route_command() { return std::make_unique<RouteCommand>(); }
+
+}  // namespace weft

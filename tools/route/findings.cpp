@@ -1,0 +1,144 @@
+#include "tools/route/findings.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "fabric/names.hpp"
+#include "verify/islands.hpp"
+
+namespace weft::route {
+namespace {
+
+// Mending is tried for as many failures as this many table entries allow: a few seconds' work.
+constexpr std::size_t entries_to_try = 40'000'000;
+constexpr std::size_t fewest_to_try = 10;
+constexpr std::size_t most_to_try = 1'000;
+
+// The load that a failure would add to each link that stays beside it, as a guess at its cost.
+double likely_cost(const Fabric& fabric, const verify::Load& load, PortId failure) {
+  const auto share_at = [&](PortId exit) {
+    const NodeId lost = fabric[fabric[exit].peer].node;
+    const bool whole = fabric[failure].number == management_port;
+    double displaced = 0;
+    double others = 0;
+    for (const PortId port : fabric.external_ports(fabric[exit].node)) {
+      if (load.pairs[raw(port)] == 0) continue;
+      if (port == exit || (whole && fabric[fabric[port].peer].node == lost)) {
+        displaced += static_cast<double>(load.pairs[raw(port)]);
+      } else {
+        ++others;
+      }
+    }
+    return displaced / std::max(others, 1.0);
+  };
+  if (fabric[failure].is_cabled()) return share_at(failure) + share_at(fabric[failure].peer);
+  double cost = 0;
+  for (const PortId port : fabric.external_ports(fabric[failure].node)) {
+    if (load.pairs[raw(port)] != 0) cost += share_at(fabric[port].peer);
+  }
+  return cost;
+}
+
+// Switches and cables by turns, the likeliest of each kind first.
+std::vector<PortId> by_likely_cost(const Fabric& fabric, const verify::Load& load,
+                                   const std::set<PortId>& left_out) {
+  std::vector<PortId> switches;
+  for (const NodeId at : fabric.switches()) switches.push_back(fabric[at].first_port);
+  std::vector<PortId> cables = fabric.cables();
+  std::erase_if(cables, [&](PortId end) { return !fabric.node_of(fabric[end].peer).is_switch(); });
+
+  std::vector<std::pair<std::size_t, PortId>> places;
+  for (const auto* kind : {&switches, &cables}) {
+    std::vector<std::pair<double, PortId>> costs;
+    for (const PortId failure : *kind) {
+      if (!left_out.contains(failure))
+        costs.emplace_back(-likely_cost(fabric, load, failure), failure);
+    }
+    std::ranges::sort(costs);
+    for (std::size_t place = 0; place < costs.size(); ++place) {
+      places.emplace_back(place, costs[place].second);
+    }
+  }
+  std::ranges::sort(places);
+  std::vector<PortId> failures;
+  for (const auto& [place, failure] : places) failures.push_back(failure);
+  return failures;
+}
+
+WeakPoint weak_point(const Fabric& fabric, PortId failure) {
+  return {.failure = cable_name(fabric, failure), .is_switch = !fabric[failure].is_cabled()};
+}
+
+}  // namespace
+
+Findings assess(const Routed& routed) {
+  const Fabric& fabric = routed.fabric;
+  Findings findings{.switches = fabric.switches().size(),
+                    .verdict = verify::verify_unicast(routed.view()),
+                    .load = verify::measure_load(routed.view()),
+                    .bisection = verify::measure_bisection(routed.view()),
+                    .shift = verify::measure_shift(routed.view(), routing::host_order(fabric))};
+  switch (routed.origin) {
+    case Origin::automatic: findings.engine = "auto"; break;
+    case Origin::minhop: findings.engine = "minhop"; break;
+    case Origin::file:
+      findings.engine = "file";
+      std::ranges::move(verify::duplicate_lids(fabric),
+                        std::back_inserter(findings.verdict.hazards));
+  }
+  for (const PortId port : fabric.end_ports()) findings.lids += routed.addresses[port].size();
+  if (findings.load.busiest_exit != no_port) {
+    findings.busiest_cable = cable_name(fabric, findings.load.busiest_exit);
+  }
+  return findings;
+}
+
+WhatIf compare(const Routed& intact, std::span<const PortId> failures, const Aftermath& after) {
+  WhatIf what_if{.cut_off = after.cut_off,
+                 .churn = verify::measure_churn(after.routed.view(), intact.view()),
+                 .busiest_link_before = verify::measure_load(intact.view()).busiest_link,
+                 .bisection_before = verify::measure_bisection(intact.view())};
+  for (const PortId failure : failures) {
+    what_if.failures.push_back(cable_name(intact.fabric, failure));
+  }
+  return what_if;
+}
+
+WeakPoints find_weak_points(const Routed& routed, const verify::Load& load) {
+  const Fabric& fabric = routed.fabric;
+  WeakPoints points;
+  std::set<PortId> cutting;
+  for (const auto& [failure, hosts] : verify::severances(fabric, routing::host_order(fabric))) {
+    cutting.insert(failure);
+    points.cutting.push_back(weak_point(fabric, failure));
+    for (const NodeId host : hosts) points.cutting.back().cut_off.push_back(name_of(fabric, host));
+  }
+
+  const auto failures = by_likely_cost(fabric, load, cutting);
+  const std::size_t entries = fabric.switches().size() * raw(routed.addresses.top()) + 1;
+  const std::size_t tried =
+      std::min(failures.size(), std::clamp(entries_to_try / entries, fewest_to_try, most_to_try));
+  points.untried = failures.size() - tried;
+  for (const PortId& failure : std::span{failures}.first(tried)) {
+    const Aftermath after = after_failures(routed, {&failure, 1});
+    WeakPoint& point = points.costly.emplace_back(weak_point(fabric, failure));
+    point.broken = verify::measure_churn(after.routed.view(), routed.view()).broken;
+    point.busiest_link = verify::measure_load(after.routed.view()).busiest_link;
+    point.bisection = verify::measure_bisection(after.routed.view());
+  }
+  std::ranges::stable_sort(points.costly, std::greater{}, [](const WeakPoint& point) {
+    return std::tuple{point.busiest_link, -point.bisection, point.broken};
+  });
+  return points;
+}
+
+std::vector<std::string> names_in_host_order(const Fabric& fabric) {
+  std::vector<std::string> names;
+  for (const PortId port : routing::host_order(fabric)) {
+    const std::string name = host_name(fabric.node_of(port));
+    names.push_back(name.empty() ? to_string(fabric[port].guid) : name);
+  }
+  return names;
+}
+
+}  // namespace weft::route

@@ -1,0 +1,65 @@
+// All that `weft route` has to say, gathered apart from how it is shown.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/cli/console.hpp"
+#include "tools/route/routed.hpp"
+#include "verify/quality.hpp"
+
+namespace weft::route {
+
+struct WhatIf {
+  std::vector<std::string> failures;
+  std::vector<std::string> cut_off;
+  verify::Churn churn;
+  std::uint64_t busiest_link_before{};
+  double bisection_before{};
+};
+
+struct WeakPoint {
+  std::string failure;
+  bool is_switch{};
+  std::vector<std::string> cut_off;
+  // After the repair, for a failure that cuts nobody off.
+  std::size_t broken{};
+  std::uint64_t busiest_link{};
+  double bisection{};
+};
+
+struct WeakPoints {
+  std::vector<WeakPoint> cutting;  // worst first
+  std::vector<WeakPoint> costly;   // the others that were tried, worst first
+  std::size_t untried{};
+};
+
+struct Findings {
+  std::string engine;
+  std::size_t switches{};
+  std::size_t lids{};
+  verify::Verdict verdict;
+  verify::Load load;
+  std::string busiest_cable;
+  double bisection{};
+  unsigned shift{};
+  std::optional<WhatIf> what_if;
+  std::optional<WeakPoints> weak_points;
+  std::optional<std::vector<std::string>> host_order;
+
+  [[nodiscard]] bool is_good_news() const {
+    return verdict.is_sound() && (!what_if || what_if->cut_off.empty());
+  }
+};
+
+Findings assess(const Routed& routed);
+WhatIf compare(const Routed& intact, std::span<const PortId> failures, const Aftermath& after);
+// Every switch and every cable between switches, each by itself.
+WeakPoints find_weak_points(const Routed& routed, const verify::Load& load);
+std::vector<std::string> names_in_host_order(const Fabric& fabric);
+
+Json to_json(const Findings& findings);
+void print(const Findings& findings, Console& console);
+
+}  // namespace weft::route

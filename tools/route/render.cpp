@@ -1,0 +1,184 @@
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "ib/text.hpp"
+#include "tools/route/findings.hpp"
+
+namespace weft::route {
+namespace {
+
+constexpr std::size_t weak_points_shown = 10;
+constexpr std::size_t hosts_named = 3;
+
+double rounded(double figure) { return std::round(figure * 1000) / 1000; }
+
+std::string verdict_word(const verify::Verdict& verdict) {
+  if (!verdict.is_safe()) return "unsafe";
+  return verdict.is_sound() ? "sound" : "incomplete";
+}
+
+Json weak_points_json(const WeakPoints& points) {
+  const auto start = [](const WeakPoint& point) {
+    return Json{{"failure", point.failure}, {"kind", point.is_switch ? "switch" : "cable"}};
+  };
+  Json cutting = Json::array();
+  for (const WeakPoint& point : points.cutting) {
+    cutting.push(start(point).set("cut_off", point.cut_off));
+  }
+  Json costly = Json::array();
+  for (const WeakPoint& point : points.costly) {
+    costly.push(start(point)
+                    .set("broken", point.broken)
+                    .set("busiest_link", point.busiest_link)
+                    .set("bisection", rounded(point.bisection)));
+  }
+  return {{"cutting", cutting}, {"costly", costly}, {"untried", points.untried}};
+}
+
+// "5 hosts: a, b, c, ...".
+std::string some_hosts(std::span<const std::string> names) {
+  return fmt::format("{}: {}{}", counted(names.size(), "host"),
+                     fmt::join(names.first(std::min(names.size(), hosts_named)), ", "),
+                     names.size() > hosts_named ? ", ..." : "");
+}
+
+void add_figures(const Findings& findings, TextTable& table) {
+  const verify::Load& load = findings.load;
+  const auto& what_if = findings.what_if;
+  table.add({"Hops", fmt::format("{:.2f} on average, {} at most; {:.3f} times the fewest possible",
+                                 load.mean_hops, load.most_hops, load.stretch)});
+  if (load.busiest_link != 0) {
+    table.add({"Link load", fmt::format("{:.0f} host pairs on average; {} idle", load.mean_link,
+                                        counted(load.idle_links, "link"))});
+    table.add({"Busiest link",
+               fmt::format("{}{}, on {}", counted(load.busiest_link, "host pair"),
+                           what_if ? fmt::format(" (was {})", what_if->busiest_link_before) : "",
+                           findings.busiest_cable)});
+  }
+  table.add({"Bisection",
+             fmt::format("{:.3f}{} of line rate under random permutations", findings.bisection,
+                         what_if ? fmt::format(" (was {:.3f})", what_if->bisection_before) : "")});
+  table.add({"Shift", counted(findings.shift, "flow") + " on a link at worst, in --host-order"});
+}
+
+void add_verdict(const Findings& findings, TextTable& table) {
+  const verify::Verdict& verdict = findings.verdict;
+  if (verdict.is_sound()) {
+    table.add(
+        {"Verdict", {"sound: every port reaches every LID, with no credit loop", Style::good}});
+    return;
+  }
+  std::vector<std::string> reasons;
+  if (verdict.forwarding_loop) {
+    reasons.emplace_back("a forwarding loop");
+  } else if (verdict.credit_loop) {
+    reasons.emplace_back(findings.load.credit_loop ? "a credit loop between hosts"
+                                                   : "a credit loop once switches send or receive");
+  }
+  if (verdict.unreachable != 0) {
+    reasons.push_back(counted(verdict.unreachable, "route") + " from a switch to a LID missing");
+  }
+  table.add({"Verdict",
+             {fmt::format("{}{}{}", verdict_word(verdict), reasons.empty() ? "" : ": ",
+                          fmt::join(reasons, "; ")),
+              verdict.is_safe() ? Style::warning : Style::bad}});
+}
+
+void print_weak_points(const WeakPoints& points, Console& console) {
+  const auto print_worst = [&](TextTable table) {
+    const std::size_t count = table.rows.size();
+    if (count == 0) return;
+    table.rows.resize(std::min(count, weak_points_shown));
+    console.line();
+    console.print(table);
+    if (count == table.rows.size()) return;
+    console.line(
+        {fmt::format("and {} more: --json lists them", count - weak_points_shown), Style::faint});
+  };
+  TextTable cutting{.headings = {"IF THIS FAILS", "IT CUTS OFF"}};
+  for (const WeakPoint& point : points.cutting) {
+    cutting.add({point.failure, some_hosts(point.cut_off)});
+  }
+  print_worst(std::move(cutting));
+
+  TextTable costly{.headings = {"IF THIS FAILS", ">ROUTES BROKEN", ">BUSIEST LINK", ">BISECTION"}};
+  for (const WeakPoint& point : points.costly) {
+    costly.add({point.failure, std::to_string(point.broken), std::to_string(point.busiest_link),
+                fmt::format("{:.3f}", point.bisection)});
+  }
+  print_worst(std::move(costly));
+  if (points.untried != 0) {
+    console.line({fmt::format("Not tried: {} that cut nobody off and displace no more traffic",
+                              counted(points.untried, "failure")),
+                  Style::faint});
+  }
+}
+
+}  // namespace
+
+Json to_json(const Findings& findings) {
+  const verify::Load& load = findings.load;
+  Json document{{"engine", findings.engine},
+                {"hosts", load.hosts},
+                {"switches", findings.switches},
+                {"lids", findings.lids},
+                {"verdict", verdict_word(findings.verdict)},
+                {"unreachable", findings.verdict.unreachable},
+                {"forwarding_loop", findings.verdict.forwarding_loop},
+                {"credit_loop", findings.verdict.credit_loop},
+                {"credit_loop_between_hosts", load.credit_loop},
+                {"hazards", findings.verdict.hazards},
+                {"shortfalls", findings.verdict.shortfalls},
+                {"mean_hops", rounded(load.mean_hops)},
+                {"most_hops", load.most_hops},
+                {"stretch", rounded(load.stretch)},
+                {"mean_link", rounded(load.mean_link)},
+                {"idle_links", load.idle_links},
+                {"busiest_link", load.busiest_link},
+                {"busiest_cable", load.busiest_link == 0 ? Json() : Json(findings.busiest_cable)},
+                {"bisection", rounded(findings.bisection)},
+                {"shift", findings.shift}};
+  if (const auto& what_if = findings.what_if) {
+    document.set("without", {{"failures", what_if->failures},
+                             {"cut_off", what_if->cut_off},
+                             {"broken", what_if->churn.broken},
+                             {"moved", what_if->churn.moved},
+                             {"busiest_link_before", what_if->busiest_link_before},
+                             {"bisection_before", rounded(what_if->bisection_before)}});
+  }
+  if (findings.weak_points) document.set("weak_points", weak_points_json(*findings.weak_points));
+  if (findings.host_order) document.set("host_order", *findings.host_order);
+  return document;
+}
+
+void print(const Findings& findings, Console& console) {
+  TextTable table;
+  table.add(
+      {"Fabric", fmt::format("{}, {}, {}", counted(findings.load.hosts, "host port"),
+                             counted(findings.switches, "switch"), counted(findings.lids, "LID"))});
+  table.add({"Engine", findings.engine});
+  if (const auto& what_if = findings.what_if) {
+    for (const std::string& failure : what_if->failures) table.add({"Without", failure});
+    table.add({"Cut off", what_if->cut_off.empty()
+                              ? Styled{"nobody", Style::good}
+                              : Styled{some_hosts(what_if->cut_off), Style::bad}});
+    table.add(
+        {"Repair", fmt::format("{} broken; {} that still worked moved",
+                               counted(what_if->churn.broken, "route"), what_if->churn.moved)});
+  }
+  add_figures(findings, table);
+  add_verdict(findings, table);
+  console.print(table);
+
+  if (!findings.verdict.is_sound()) console.line();
+  for (const Problem& hazard : findings.verdict.hazards) {
+    console.line_of({{"hazard: ", Style::bad}, to_string(hazard)});
+  }
+  for (const Problem& shortfall : findings.verdict.shortfalls) {
+    console.line_of({{"shortfall: ", Style::warning}, to_string(shortfall)});
+  }
+  if (findings.weak_points) print_weak_points(*findings.weak_points, console);
+}
+
+}  // namespace weft::route
