@@ -109,7 +109,7 @@ void print_weak_points(const WeakPoints& points, Console& console) {
   }
   print_worst(std::move(costly));
   if (points.untried != 0) {
-    console.line({fmt::format("Not tried: {} that cut nobody off and displace no more traffic",
+    console.line({fmt::format("Not tried: {} that cut nobody off and look cheaper",
                               counted(points.untried, "failure")),
                   Style::faint});
   }
