@@ -1,0 +1,33 @@
+#include "sm/plan/alias_tables.hpp"
+
+#include <gtest/gtest.h>
+
+#include "fabric/draft.hpp"
+#include "fabric/shapes.hpp"
+
+namespace weft::plan {
+namespace {
+
+TEST(AliasTables, AreWrittenOnceAndClearedWhenAnAliasIsGivenUp) {
+  Draft draft{make_shape("pair")};
+  draft[*draft.origin].info.guid_capacity = 16;
+  const Fabric fabric = draft.build();
+  const Guid port = fabric[fabric.origin()].guid;
+  Aliases aliases{{port, {{9, Guid{0xAA01}}, {16, Guid{0xAA02}}}}, {Guid{1}, {{1, Guid{0xAA03}}}}};
+  Held held;
+
+  const Wave first = alias_writes(fabric, aliases, held);
+  ASSERT_EQ(first.size(), 2U);
+  EXPECT_EQ(first[0].bytes[7], raw(port) & 0xFF);
+  EXPECT_EQ(first[1].bytes, (Block{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xAA, 0x01}));
+  for (const BlockWrite& write : first)
+    held.store(port, Table::guids, write.place.modifier, write.bytes);
+  EXPECT_TRUE(alias_writes(fabric, aliases, held).empty());
+
+  aliases[port].clear();
+  EXPECT_EQ(alias_writes(fabric, aliases, held),
+            (Wave{{.place = {fabric.origin(), Table::guids, 1}}}));
+}
+
+}  // namespace
+}  // namespace weft::plan
