@@ -124,7 +124,7 @@ void Device::reset() {
   for (Port& port : ports) {
     static_cast<PortRegisters&>(port) = {};
     port.settings = {.prefix = port.is_end_port() ? default_subnet_prefix : 0,
-                     .mtu = Mtu::b256,
+                     .mtu = traits.boots_with_junk ? Mtu::b256 : traits.mtu_capacity,
                      .vls = traits.vl_capacity};
     port.pkeys.resize(port.is_end_port() ? traits.pkey_capacity : traits.enforcement_capacity);
     if (!port.pkeys.empty()) port.pkeys[0] = PKey{0xFFFF};

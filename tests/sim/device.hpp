@@ -39,8 +39,9 @@ struct Traits {
   bool applies_part_of_refused_set{};
   bool echoes_client_reregister{};
   bool hides_extended_speeds{};  // poses as QDR unless modifier bit 31 is set
-  bool boots_with_junk{};        // LinearFDBTop 0xFFFF, entries 0, a base port 0 that says Init
+  bool boots_with_junk{};        // LinearFDBTop 0xFFFF, entries 0, MTU 256, base port 0 in Init
   bool activates_on_traffic = true;
+  bool answers_before_link_falls = true;  // to a Set of Down
 
   unsigned queue_depth = 8;  // SMPs beyond this are dropped
   Duration service_time = 5us;

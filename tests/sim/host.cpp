@@ -64,6 +64,7 @@ Host::Host(Network& network, Port& port, HostOptions options)
   file_.on_delivery = [this](Delivery delivery) {
     auto handler = handlers_.extract(static_cast<std::uint32_t>(delivery.message.transaction()));
     if (handler) handler.mapped()(delivery.timed_out ? nullptr : &delivery.message);
+    if (on_reply) on_reply();
   };
   restart();
 }

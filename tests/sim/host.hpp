@@ -62,6 +62,8 @@ class Host {
   [[nodiscard]] bool has_joined_all() const;
   [[nodiscard]] Port& port() const { return port_; }
 
+  std::function<void()> on_reply;  // after each answer or timeout has been taken in
+
  private:
   using Handler = std::function<void(Message*)>;  // null for a timeout
 

@@ -18,8 +18,8 @@ bool has_oui(std::uint8_t management_class) {
 }
 
 bool claim_the_same(const Registration& a, const Registration& b) {
-  return a.management_class == b.management_class && a.version == b.version && a.oui == b.oui &&
-         (a.methods & b.methods).any();
+  return a.management_class == b.management_class && a.version == b.version &&
+         (!has_oui(a.management_class) || a.oui == b.oui) && (a.methods & b.methods).any();
 }
 
 bool is_sendable_route(const Port& port, const Message& message) {

@@ -267,7 +267,12 @@ void PortWrite::apply_state() {
     activate(access_.network, port_);
   } else if (port_.number != 0) {
     if (physical_ != 0) port_.disabled = physical_ != polling;
-    bounce_link(access_.network, port_);
+    const auto fall = [&network = access_.network, &port = port_] { bounce_link(network, port); };
+    if (access_.device.traits.answers_before_link_falls && !port_.disabled) {
+      access_.network.clock.after(0s, fall);
+    } else {
+      fall();
+    }
   } else if (!port_.is_base_port0()) {
     port_.state = PortState::init;
   }

@@ -1,0 +1,225 @@
+#include "tests/sim/server/console.hpp"
+
+#include <algorithm>
+
+#include "ib/problem.hpp"
+#include "ib/text.hpp"
+#include "tests/sim/checks.hpp"
+#include "tests/sim/forwarding.hpp"
+#include "tests/sim/services.hpp"
+
+namespace weft::sim {
+namespace {
+
+// One command as it runs. Its arguments are taken in order.
+struct Call {
+  Network& network;
+  std::optional<Load>& load;
+  std::vector<std::string_view> words;
+  std::size_t taken = 1;
+  std::string output;
+
+  [[noreturn]] void reject(std::string fault) const {
+    throw Error{{"sim-command", std::string{words.front()}, std::move(fault), "Try \"help\"."}};
+  }
+  void say(const std::string& line) { output += line.empty() ? line : line + '\n'; }
+
+  [[nodiscard]] bool has_more() const { return taken < words.size(); }
+  std::string_view word() {
+    if (!has_more()) reject("needs more arguments");
+    return words[taken++];
+  }
+  template <typename T = std::uint64_t>
+  T number() {
+    const std::string_view text = word();
+    const auto value = parse_number(text);
+    if (!value) reject(fmt::format("\"{}\" is not a number", text));
+    return static_cast<T>(*value);
+  }
+  Device& device() { return network.device(word()); }
+  // NODE or NODE:PORT
+  Port& port() {
+    const std::string_view text = word();
+    const std::size_t colon = text.rfind(':');
+    const auto index = parse_number(text.substr(colon + 1));
+    if (colon == std::string_view::npos || !index) return network.port(text);
+    return network.port(text.substr(0, colon), static_cast<unsigned>(std::min(*index, 255UL)));
+  }
+  Load& hosts() {
+    if (!load) reject("needs \"hosts\" first");
+    return *load;
+  }
+  template <typename T>
+  T choice(std::initializer_list<std::pair<std::string_view, T>> choices) {
+    const std::string_view text = word();
+    for (const auto& [name, value] : choices) {
+      if (name == text) return value;
+    }
+    reject(fmt::format("does not know \"{}\"", text));
+  }
+};
+
+void connect_ports(Call& call) {
+  Port& first = call.port();
+  call.network.connect(first, call.port());
+}
+
+void add_host(Call& call) {
+  const std::string name{call.word()};
+  Port& socket = call.network.free_port(call.device());
+  call.network.connect(call.network.add(NodeKind::host, name + " mlx5_0").ports[1], socket);
+}
+
+void set_manner(Call& call) {
+  Device& device = call.device();
+  device.manner = call.choice<Manner>({{"sound", Manner::sound},
+                                       {"mute", Manner::mute},
+                                       {"silent", Manner::silent},
+                                       {"garbage", Manner::garbage}});
+}
+
+void set_fault(Call& call) {
+  const auto fault = call.choice<double Faults::*>({{"loss", &Faults::loss},
+                                                    {"duplication", &Faults::duplication},
+                                                    {"delay", &Faults::delay},
+                                                    {"busy", &Faults::busy}});
+  call.network.faults.*fault = call.number<double>() / 100;
+}
+
+void set_counter(Call& call) {
+  Port& port = call.port();
+  const std::string name{call.word()};
+  if (!is_counter(name)) call.reject(fmt::format("does not know the counter \"{}\"", name));
+  port.counters[name] = call.number();
+}
+
+void set_counter_width(Call& call) {
+  Traits& traits = call.device().traits;
+  traits.wide_counters = call.choice<bool>({{"32", false}, {"64", true}});
+}
+
+void set_link_mode(Call& call) {
+  Port& port = call.port();
+  const auto mode = parse_link_mode(call.word());
+  if (!mode || port.peer == nullptr) call.reject("needs a cabled port and a mode such as 4xEDR");
+  for (Port* end : {&port, port.peer}) {
+    end->mode = *mode;
+    end->best_mode = {std::max(end->best_mode.lanes, mode->lanes),
+                      std::max(end->best_mode.speed, mode->speed)};
+  }
+}
+
+void add_srp_target(Call& call) {
+  Device& device = call.device();
+  const Guid controller{raw(device.info.node_guid) + device.srp_targets.size()};
+  SrpTarget target{controller, "Simulated SRP target", {call.number()}};
+  while (call.has_more()) target.extensions.push_back(call.number());
+  device.srp_targets.push_back(std::move(target));
+}
+
+void start_load(Call& call) {
+  if (call.load) call.reject("has been given before");
+  call.load.emplace(
+      call.network,
+      HostOptions{.ip_groups = call.choice<bool>({{"broadcast", false}, {"ip", true}})});
+}
+
+void ask_paths(Call& call) {
+  const std::uint64_t count = call.number();
+  call.hosts().ask_paths(count, call.number<unsigned>());
+}
+
+void show_port(Call& call) {
+  const Port& port = call.port();
+  call.say(fmt::format("guid={} lid={} sm_lid={} state={} is_sm={:d}", port.guid, port.lid(),
+                       port.settings.sm_lid, port.state, port.is_sm));
+}
+
+void show_reach(Call& call) {
+  Port& from = call.port();
+  const Port& to = call.port();
+  call.say(reach(from, to, call.has_more() ? call.number<PKey>() : default_partition).explain());
+}
+
+void show_flood(Call& call) {
+  Port& from = call.port();
+  for (const auto& [port, copies] : flood(from, call.number<Lid>())) {
+    call.say(fmt::format("{}: {}", port->name(), copies));
+  }
+}
+
+void show_counts(Call& call) {
+  const Journal& journal = call.network.journal;
+  const Counts& counts = journal.counts;
+  call.say(fmt::format(
+      "packets={} gets={} sets={} changes={} reregisters={} table_writes={} refusals={} "
+      "violations={} sa_requests={} traps={} represses={} lost={} unroutable={} overflows={}",
+      counts.packets, counts.smp_gets, counts.smp_sets,
+      std::ranges::count(journal.writes, true, &Write::changed),
+      std::ranges::count(journal.writes, true, &Write::reregistered),
+      journal.writes_of(attributes::linear), journal.refusals.size(), journal.violations.size(),
+      counts.sa_requests, counts.traps, counts.represses, counts.lost, counts.unroutable,
+      counts.overflows));
+}
+
+void show_writes(Call& call) {
+  for (const Write& write : call.network.journal.writes) call.say(describe(write));
+}
+
+void show_help(Call& call);
+
+struct Command {
+  std::string_view name, arguments;
+  void (*run)(Call&);
+};
+
+constexpr Command commands[]{
+    {"pull", "PORT", [](Call& call) { call.network.pull(call.port()); }},
+    {"plug", "PORT", [](Call& call) { call.network.plug(call.port()); }},
+    {"connect", "PORT PORT", connect_ports},
+    {"add-host", "NAME SWITCH", add_host},
+    {"reboot", "NODE", [](Call& call) { call.network.reboot(call.device()); }},
+    {"manner", "NODE sound|mute|silent|garbage", set_manner},
+    {"fault", "loss|duplication|delay|busy PERCENT", set_fault},
+    {"mode", "PORT MODE", set_link_mode},
+    {"counter", "PORT NAME VALUE", set_counter},
+    {"counter-width", "NODE 32|64", set_counter_width},
+    {"srp", "NODE ID_EXT...", add_srp_target},
+    {"hosts", "broadcast|ip", start_load},
+    {"join", "IPV4_GROUP_AS_NUMBER",
+     [](Call& call) { call.hosts().join_all(ipv4_group(call.number<std::uint32_t>())); }},
+    {"paths", "COUNT AT_ONCE", ask_paths},
+    {"load", "", [](Call& call) { call.say(call.hosts().report()); }},
+    {"port", "PORT", show_port},
+    {"reach", "PORT PORT [P_KEY]", show_reach},
+    {"flood", "PORT MLID", show_flood},
+    {"why-not-up", "SM_PORT", [](Call& call) { call.say(why_not_up(call.network, call.port())); }},
+    {"loops", "", [](Call& call) { call.say(find_credit_loop(call.network)); }},
+    {"counts", "", show_counts},
+    {"writes", "", show_writes},
+    {"complaints", "", [](Call& call) { call.output = call.network.journal.complaints(); }},
+    {"clear", "", [](Call& call) { call.network.journal.clear(); }},
+    {"help", "", show_help},
+};
+
+void show_help(Call& call) {
+  for (const Command& command : commands) {
+    call.say(fmt::format("{} {}", command.name, command.arguments));
+  }
+  call.say("A PORT is NODE or NODE:NUMBER.");
+}
+
+}  // namespace
+
+std::string Console::run(std::string_view line) try {
+  Call call{network_, load_, split(line, " \t")};
+  if (call.words.empty()) return "ok\n";
+  const Command* command = std::ranges::find(commands, call.words.front(), &Command::name);
+  if (command == std::end(commands)) call.reject("is no command");
+  command->run(call);
+  return call.output + "ok\n";
+} catch (const Error& error) {
+  return fmt::format("error: {}\n", error.what());
+}
+
+}  // namespace weft::sim

@@ -1,0 +1,156 @@
+"""Real programs on the strict simulator. See docs/simulator.md."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+BUILD = Path(__file__).resolve().parents[2] / "build/release"
+PATH = f"{BUILD}/bin:{os.environ['PATH']}:/usr/sbin"
+
+Process = subprocess.Popen[bytes]
+
+
+def wait_until(why_not: Callable[[], object], seconds: float = 30) -> None:
+    """Wait until `why_not` has no objection left, or fail with its last one."""
+    deadline = time.monotonic() + seconds
+    while objection := why_not():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"after {seconds} s: {objection}")
+        time.sleep(0.02)
+
+
+class Subnet:
+    """A running weft-sim, and the programs started on it. Closing it ends them all.
+
+    `host` is a node's name, or several with commas between; the default is the fabric's origin.
+    """
+
+    def __init__(self, folder: Path, fabric: str | Path, *flags: str | Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self._programs: list[Process] = []
+        self._server = subprocess.Popen(
+            [BUILD / "tests/weft-sim", *flags, fabric],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self._socket = self._read_line().partition("=")[2]
+
+    def __enter__(self) -> "Subnet":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for program in self._programs:
+            program.kill()
+            program.wait()
+        self._server.communicate(timeout=30)
+
+    def _read_line(self) -> str:
+        assert self._server.stdout
+        line: str = self._server.stdout.readline()
+        if not line:
+            raise RuntimeError(f"weft-sim ended with status {self._server.wait()}")
+        return line.rstrip("\n")
+
+    def console(self, command: str) -> str:
+        """Give one of weft-sim's commands, and return what it printed."""
+        print(command, file=self._server.stdin, flush=True)
+        lines = []
+        while (line := self._read_line()) != "ok":
+            if line.startswith("error: "):
+                raise ValueError(line)
+            lines.append(line)
+        return "\n".join(lines)
+
+    def facts(self, command: str) -> dict[str, str]:
+        return dict(word.split("=", 1) for word in self.console(command).split())
+
+    def figures(self, command: str = "counts") -> dict[str, int]:
+        return {name: int(value) for name, value in self.facts(command).items()}
+
+    def lid(self, port: str) -> str:
+        return self.facts(f"port {port}")["lid"]
+
+    def guid(self, port: str) -> str:
+        return self.facts(f"port {port}")["guid"]
+
+    def wait_until_up(self, sm_port: str = "node00001", seconds: float = 30) -> None:
+        wait_until(lambda: self.console(f"why-not-up {sm_port}"), seconds)
+
+    def start_hosts(self, groups: str = "ip", seconds: float = 30) -> None:
+        """Run IPoIB's joins on every host."""
+        self.console(f"hosts {groups}")
+        self.wait_for_joins(seconds)
+
+    def wait_for_joins(self, seconds: float = 30) -> None:
+        def waiting() -> str:
+            load = self.figures("load")
+            return "" if load["joined"] == load["hosts"] else f"not all have joined: {load}"
+
+        wait_until(waiting, seconds)
+
+    def environment(self, host: str = "", program: str = "") -> dict[str, str]:
+        parts = ["umad", "verbs"] if program == "ibsrpdm" else ["umad"]
+        return {
+            **os.environ,
+            "PATH": PATH,
+            "LD_PRELOAD": " ".join(f"{BUILD}/tests/libweft-sim-{part}.so" for part in parts),
+            "WEFT_SIM_SOCKET": self._socket,
+            "WEFT_SIM_HOST": host,
+            "OSM_CACHE_DIR": str(self.folder / f"opensm-{host}"),
+            "OSM_TMP_DIR": str(self.folder),
+        }
+
+    def run(
+        self, *command: str | Path, host: str = "", check: bool = True, seconds: float = 60
+    ) -> subprocess.CompletedProcess[str]:
+        done = subprocess.run(
+            command,
+            env=self.environment(host, str(command[0])),
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=seconds,
+            check=False,
+        )
+        if check and done.returncode != 0:
+            raise RuntimeError(f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}")
+        return done
+
+    def start(self, *command: str | Path, host: str = "") -> Process:
+        """Start a program in the background. Its output goes to `log_of` it."""
+        with self.log_of(str(command[0]), host).open("ab") as log:
+            program = subprocess.Popen(
+                command,
+                env=self.environment(host, str(command[0])),
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        self._programs.append(program)
+        return program
+
+    def log_of(self, program: str, host: str = "") -> Path:
+        return self.folder / f"{program}-{host}.log"
+
+    def socket_of(self, host: str = "") -> Path:
+        """The control socket of the weftd on this host, for `weft --socket`."""
+        return self.folder / f"weftd-{host}.sock"
+
+    def start_opensm(self, *flags: str | Path, host: str = "") -> Process:
+        # Files that are not there stand in for this machine's own settings.
+        files = ["--config", "no-opensm.conf", "--Pconfig", "no-partitions.conf"]
+        log = ["--log_file", str(self.log_of("opensm", host)), "-d2"]
+        return self.start("opensm", *files, *log, *flags, host=host)
+
+    def start_weftd(self, *flags: str | Path, host: str = "") -> Process:
+        state = self.folder / f"weftd-{host}"
+        return self.start(
+            "weftd", "--state-dir", state, "--socket", self.socket_of(host), *flags, host=host
+        )
