@@ -35,7 +35,8 @@ bool starts_ignoring_case(std::string_view text, std::string_view start) {
 }
 
 std::string_view take_word(std::string_view& text) {
-  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+  // The last two make a no-break space, as in text from a web page.
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\xC2' || c == '\xA0'; };
   const auto* const first = std::ranges::find_if_not(text, is_blank);
   const auto* const last = std::find_if(first, text.end(), is_blank);
   text = {last, text.end()};
@@ -74,8 +75,8 @@ class RowReader {
       const std::string_view first = take_word(line);
       if (starts_ignoring_case(first, "0x")) {
         if (auto row = read_row(first, line)) return row;
-      } else if (equal_ignoring_case(first, "Unicast") || equal_ignoring_case(first, "Multicast")) {
-        read_heading(first, line);
+      } else if (lower_case(first).ends_with("icast")) {
+        read_heading(line);
       }
     }
     if (any_known_switch_ || fabric_.switches().empty()) return std::nullopt;
@@ -95,11 +96,13 @@ class RowReader {
                          "a row with a LID and a port, as in \"0x0001 007\"."}};
   }
 
-  void read_heading(std::string_view kind, std::string_view line) {
-    if (!lower_case(take_word(line)).ends_with("lids")) return;
+  // "Unicast lids" or "Multicast mlids", less its first word.
+  void read_heading(std::string_view line) {
+    const std::string kind = lower_case(take_word(line));
+    if (kind != "lids" && kind != "mlids") return;
     any_heading_ = true;
     switch_.reset();
-    if (!equal_ignoring_case(kind, "Unicast")) return;
+    if (kind == "mlids") return;
     const auto guid = guid_after(line, "guid");
     if (!guid) refuse("names no switch GUID");
     const auto node = fabric_.find_node(*guid);

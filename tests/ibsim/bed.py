@@ -111,7 +111,7 @@ class Manager:
         self._tap.write_bytes(bytes(TAP_LAYOUT.size))
         env = subnet.environment(host)
         env["LD_PRELOAD"] = f"{BUILD}/tests/libumad_tap.so:{env['LD_PRELOAD']}"
-        env |= {"UMAD_TAP": str(self._tap), "OSM_CACHE_DIR": str(folder), "OSM_TMP_DIR": str(folder)}
+        env |= {"UMAD_TAP": str(self._tap), "OSM_CACHE_DIR": ".", "OSM_TMP_DIR": "."}
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
@@ -121,7 +121,8 @@ class Manager:
         packets, peak_kib, *rest = TAP_LAYOUT.unpack(self._tap.read_bytes())
         names = {i: ATTRIBUTES.get(i, hex(i)) for i in range(256) if rest[i]}
         sets = Counter({name: rest[i] for i, name in names.items()})
-        return Sent(packets, peak_kib, sets, {name: rest[256 + i] / 1e9 for i, name in names.items()})
+        times = {name: rest[256 + i] / 1e9 for i, name in names.items()}
+        return Sent(packets, peak_kib, sets, times)
 
     def wait_until_quiet(self, quiet_seconds: float = 0.5) -> Sent:
         """Until it sends nothing, and hardly computes, for that long."""
@@ -171,6 +172,7 @@ class Subnet:
         self.trunks = [a for a, b in self.cables.items() if a.node[0] == b.node[0] == "S" and a < b]
         self.managers: list[Manager] = []
         self._log = self.folder / "ibsim.log"
+        self._dumps = self.folder / "seen.net", self.folder / "seen.fts"
         self._environment = os.environ | {"PATH": PATH, "IBSIM_SOCKNAME": self.folder.name}
         self._environment.pop("LD_PRELOAD", None)
         self._library = subprocess.check_output(["ibsim-run", "printenv", "LD_PRELOAD"], text=True)
@@ -248,29 +250,42 @@ class Subnet:
     def lids(self) -> dict[int, int]:
         """The LID of each cabled end port, by port GUID."""
         rows = (line.split() for line in self.run("ibnetdiscover", "--ports").splitlines())
-        return {int(row[3], 16): int(row[1]) for row in rows if row and row[0] in ("SW", "CA", "RT")}
+        return {int(row[3], 16): int(row[1]) for row in rows if row and row[0] in ("SW", "CA")}
 
-    def master(self) -> str:
-        """The host of the SM that the tools' host was told of, if that says that it is master."""
-        found = re.search(r"sm guid (\w+),.*SMINFO_MASTER", self.run("sminfo", check=False))
-        return f"H-{int(found[1], 16) - 1:016x}" if found else ""
+    def wait_until_master(self, manager: Manager, seconds: float = 30) -> None:
+        """Until another host has been told of it, and its SA answers that host."""
+        says_so = rf"sm guid {int(manager.host[2:], 16) + 1:#x},.*SMINFO_MASTER"
 
-    def sa_answers(self) -> bool:
-        return "Capability mask" in self.run("saquery", "-t", "200", "--classportinfo", check=False)
+        def serves() -> bool:
+            if not re.search(says_so, self.run("sminfo", "-t", "50", check=False)):
+                return False
+            return "Capability mask" in self.run("saquery", "-t", "50", "-c", check=False)
+
+        wait_for(serves, f"{manager.log.parent.name} to be master", seconds)
+
+    def wait_until_standby(self, manager: Manager) -> None:
+        def stands_by() -> bool:
+            lid = self.lids()[int(manager.host[2:], 16) + 1]
+            return "SMINFO_STANDBY" in self.run("sminfo", "-t", "50", str(lid), check=False)
+
+        wait_for(stands_by, f"{manager.log.parent.name} to stand by")
 
     def dump(self) -> tuple[Path, Path]:
         """Files with the topology and the unicast tables, as the standard tools see them."""
-        topology, tables = self.folder / "seen.net", self.folder / "seen.fts"
+        topology, tables = self._dumps
         topology.write_text(self.run("ibnetdiscover"))
         tables.write_text(self.run("dump_fts"))
         return topology, tables
 
+    def verdict(self) -> Any:
+        topology, tables = self.dump()
+        return json_of(WEFT, "route", "--from", topology, "--check", tables, "--json")
+
     def faults_in_routes(self) -> list[str]:
         """By our verifier, and by the outside judge too where there is one."""
-        topology, tables = self.dump()
-        verdict = json_of(WEFT, "route", "--from", topology, "--check", tables, "--json")
+        verdict = self.verdict()
         faults = [str(problem) for problem in verdict["hazards"] + verdict["shortfalls"]]
         if JUDGE.exists() and verdict["switches"]:
-            outside = json_of(JUDGE, topology, tables, "--rounds", "1")
-            faults += [f"judge: {key}" for key in ("unreachable", "credit_loop_all") if outside[key]]
+            outside = json_of(JUDGE, *self._dumps, "--rounds", "1")
+            faults += [key for key in ("unreachable", "credit_loop_all") if outside[key]]
         return faults

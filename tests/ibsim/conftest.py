@@ -19,8 +19,9 @@ def simulate(tmp_path):
             topology = shape(tmp_path, fabric) if isinstance(fabric, str) else fabric
             if not topology.exists():
                 pytest.skip(f"{topology} is not here")
-            subnets.append(running.enter_context(Subnet(tmp_path, topology)))
-            return subnets[-1]
+            subnet = Subnet(tmp_path, topology)
+            subnets.append(running.enter_context(subnet))
+            return subnet
 
         yield start
     # Pytest shows this only for a test that failed.

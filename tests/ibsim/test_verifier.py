@@ -47,7 +47,8 @@ def test_opensms_tables_get_the_verdict_that_ibdmchk_gives(simulate, fabric, eng
     topology, tables = subnet.dump()
 
     verdict = checked(topology, tables)
-    assert (verdict["credit_loop"], verdict["unreachable"] > 0) == ibdmchk(opensm) == (loop, missing)
+    assert ibdmchk(opensm) == (loop, missing)
+    assert (verdict["credit_loop"], verdict["unreachable"] > 0) == (loop, missing)
     assert checked(topology, opensm.log.parent / "opensm-lfts.dump") == verdict
 
 
@@ -67,7 +68,12 @@ def test_opensm_loads_our_tables_and_ibdmchk_passes_them(simulate, tmp_path, fab
 @pytest.mark.skipif(not JUDGE.exists(), reason="../shared/tools/judge-routes is not here")
 @pytest.mark.parametrize(
     ("fabric", "engine"),
-    [("fat3 6", "ftree"), ("fat3 6 --cut 9", "minhop"), ("torus 4 3 3 2", "nue"), ("ring 7 8", "sssp")],
+    [
+        ("fat3 6", "ftree"),
+        ("fat3 6 --cut 9", "minhop"),
+        ("torus 4 3 3 2", "nue"),
+        ("ring 7 8", "sssp"),
+    ],
 )
 def test_figures_agree_with_the_outside_judge(simulate, fabric, engine):
     subnet = simulate(fabric)

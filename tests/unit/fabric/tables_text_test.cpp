@@ -69,6 +69,10 @@ TEST_F(TablesText, TakeRowsWithNoGuidByTheirLidAndPassOverMulticast) {
   EXPECT_EQ(tables.exit(hub, Lid{1}), no_route);
 }
 
+TEST_F(TablesText, SurviveColourCodesAndNoBreakSpaces) {
+  EXPECT_EQ(read("\x1B[32m" + heading() + "0x0002\u00A0007\n").exit(hub, Lid{2}), PortNumber{7});
+}
+
 TEST_F(TablesText, LeaveTheLidThatDumpFtsOmitsUnjudged) {
   const std::string rows =
       fmt::format("0x0001 001 : (Channel Adapter portguid {}: 'a')\n", guid(1)) +
