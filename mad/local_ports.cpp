@@ -15,17 +15,6 @@
 namespace weft::mad {
 namespace {
 
-// Empty if the file is missing or is not ours to read.
-std::string read_sysfs(const std::string& path) {
-  const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return {};
-  std::string bytes(4096, '\0');
-  const ssize_t size = ::read(fd, bytes.data(), bytes.size());
-  ::close(fd);
-  bytes.resize(size > 0 ? static_cast<std::size_t>(size) : 0);
-  return bytes;
-}
-
 std::string read_pci_file(const LocalPort& port, std::string_view name) {
   return read_sysfs(fmt::format(SYS_INFINIBAND "/{}/device/{}", port.device.adapter, name));
 }
@@ -154,6 +143,16 @@ Problem umad_missing(std::string place) {
 }
 
 }  // namespace
+
+std::string read_sysfs(const std::string& path) {
+  const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return {};
+  std::string bytes(4096, '\0');
+  const ssize_t size = ::read(fd, bytes.data(), bytes.size());
+  ::close(fd);
+  bytes.resize(size > 0 ? static_cast<std::size_t>(size) : 0);
+  return bytes;
+}
 
 LocalHost list_local_ports(const LocalHost& earlier) {
   umad_init();

@@ -57,6 +57,9 @@ LocalHost list_local_ports(const LocalHost& earlier = {});
 // The port as it is now, without what other devices tell about it. Nothing if it is gone.
 std::optional<LocalPort> read_local_port(const DevicePort& device);
 
+// The first 4 KiB of a file; empty if it is missing or is not ours to read.
+std::string read_sysfs(const std::string& path);
+
 // What a user said about the port to use. What is left out matches any.
 struct PortChoice {
   std::optional<Guid> guid;

@@ -37,6 +37,7 @@ class UmadTransport final : public Transport {
   void wake();
 
   [[nodiscard]] const LocalPort& port() const { return port_; }
+  [[nodiscard]] bool awaits_replies() const { return awaited_ > 0; }
 
  private:
   void open_and_claim();

@@ -26,6 +26,7 @@ add_library(test_support STATIC ${support} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp
 target_link_libraries(test_support PUBLIC weft_fabric)
 
 add_subdirectory(ibsim)
+add_subdirectory(replay)
 add_subdirectory(sim)
 
 foreach(room ib mad fabric config discovery routing verify control

@@ -6,6 +6,7 @@ Commands all_commands() {
   Commands commands;
   for (const auto make : {
            // Look
+           devices_command,
            hosts_command,
            switches_command,
            links_command,
@@ -13,6 +14,17 @@ Commands all_commands() {
            // Diagnose
 
            // Ask the daemon
+           status_command,
+           sms_command,
+           events_command,
+           groups_command,
+           partitions_command,
+           path_command,
+           sweep_command,
+           reload_command,
+           handover_command,
+           drain_command,
+           undrain_command,
 
            // The data plane
 

@@ -8,6 +8,7 @@ namespace weft {
 Commands all_commands();
 
 // Look
+std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> hosts_command();
 std::unique_ptr<Command> switches_command();
 std::unique_ptr<Command> links_command();
@@ -15,6 +16,17 @@ std::unique_ptr<Command> links_command();
 // Diagnose
 
 // Ask the daemon
+std::unique_ptr<Command> status_command();
+std::unique_ptr<Command> sms_command();
+std::unique_ptr<Command> events_command();
+std::unique_ptr<Command> groups_command();
+std::unique_ptr<Command> partitions_command();
+std::unique_ptr<Command> path_command();
+std::unique_ptr<Command> sweep_command();
+std::unique_ptr<Command> reload_command();
+std::unique_ptr<Command> handover_command();
+std::unique_ptr<Command> drain_command();
+std::unique_ptr<Command> undrain_command();
 
 // The data plane
 

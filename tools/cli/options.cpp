@@ -15,6 +15,8 @@ namespace {
 
 std::string long_name(const std::string& names) { return names.substr(names.rfind(',') + 1); }
 
+}  // namespace
+
 std::optional<std::chrono::milliseconds> parse_interval(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 6> units{
       {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}}};
@@ -30,8 +32,6 @@ std::optional<std::chrono::milliseconds> parse_interval(std::string_view text) {
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 void refuse_usage(std::string place, std::string fault, std::string cure) {
   throw Error{{"usage", std::move(place), std::move(fault), std::move(cure)}};

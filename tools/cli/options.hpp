@@ -8,6 +8,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace weft {
@@ -74,6 +75,9 @@ class Options {
   std::vector<Option> options_;
   std::vector<std::string>* trailing_{};
 };
+
+// As Options::duration() takes it.
+std::optional<std::chrono::milliseconds> parse_interval(std::string_view text);
 
 // Throws the Error for a command line that makes no sense.
 [[noreturn]] void refuse_usage(std::string place, std::string fault, std::string cure);

@@ -1,0 +1,28 @@
+// weftd's flags, OpenSM's everyday ones among them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/load.hpp"
+
+namespace weft::weftd {
+
+enum class Mode { serve, once, dry_run, check_config, print };
+
+struct Invocation {
+  Mode mode{};
+  config::Sources sources;
+  bool background{};
+  std::string pid_file;
+  std::string record_file;
+  std::size_t record_mebibytes = 256;
+  std::vector<Event> notes;  // about flags that have no effect
+  std::string text;          // for Mode::print: the help, or the version
+};
+
+// The words after the program's name. Throws Error.
+Invocation parse_command_line(std::vector<std::string> words);
+
+}  // namespace weft::weftd

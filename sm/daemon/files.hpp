@@ -1,0 +1,17 @@
+// Writing the daemon's files. These block, so they belong on a worker.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace weft::weftd {
+
+// Makes the directories that lead to a file.
+std::error_code make_directory_of(const std::string& path);
+// After a crash at any moment, the file is either the old one or the new one.
+std::error_code replace_file(const std::string& path, std::string_view contents);
+std::error_code append_to_file(const std::string& path, std::string_view contents);
+std::error_code write_all(int fd, std::string_view contents);
+
+}  // namespace weft::weftd

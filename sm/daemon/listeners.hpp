@@ -1,0 +1,31 @@
+// Making the daemon's listening sockets.
+#pragma once
+
+#include <string>
+
+#include "ib/descriptor.hpp"
+
+namespace weft::weftd {
+
+// The first of control::socket_paths() that no other daemon holds. Its file goes when this does.
+class ControlSocket {
+ public:
+  // Open to this user, and to the group if one is named. Throws Error.
+  ControlSocket(const std::string& socket, const std::string& group);
+  ControlSocket(const ControlSocket&) = delete;
+  ControlSocket& operator=(const ControlSocket&) = delete;
+  ~ControlSocket();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  Descriptor take_listener() { return std::move(listener_); }
+
+ private:
+  std::string path_;
+  Descriptor lock_;
+  Descriptor listener_;
+};
+
+// "ADDRESS:PORT" or "[ADDRESS]:PORT"; with no address, on loopback. Throws Error.
+Descriptor listen_on_tcp(const std::string& where);
+
+}  // namespace weft::weftd

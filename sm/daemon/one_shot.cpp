@@ -1,0 +1,87 @@
+#include "sm/daemon/one_shot.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "ib/text.hpp"
+
+namespace weft::weftd {
+namespace {
+
+struct PortOutcome {
+  std::string port;
+  sm::Outcome outcome;
+};
+
+std::vector<PortOutcome> order_every_port(const Surroundings& around,
+                                          const Subnets::LoadedPointer& loaded,
+                                          sm::Order::Kind kind) {
+  Subnets subnets{around, loaded};
+  const auto interrupted = std::make_shared<bool>();
+  around.loop.on_signals({SIGTERM, SIGINT}, [interrupted, &loop = around.loop](int) {
+    *interrupted = true;
+    loop.stop();
+  });
+  subnets.open();
+  if (subnets.all().empty()) throw Error{subnets.obstacles().at(0)};
+  for (const Problem& problem : subnets.obstacles()) {
+    around.journal.report({Severity::warning, problem});
+  }
+
+  std::vector<PortOutcome> results;
+  for (const Subnet* subnet : subnets.all()) results.push_back({name_of(subnet->port())});
+  order_all(
+      subnets.all(),
+      [&](const Subnet& subnet) { return sm::Order{kind, subnet.own_config(loaded->config)}; },
+      [&](const std::vector<sm::Outcome>& outcomes) {
+        for (std::size_t i = 0; i < outcomes.size(); ++i) results[i].outcome = outcomes[i];
+        if (around.dry_run) return around.loop.stop();
+        subnets.stop([&] { around.loop.stop(); });
+      });
+  around.loop.run();
+
+  if (*interrupted) throw Error{{"interrupted", "weftd", "was stopped before it had finished", ""}};
+  // One cable in a card with two ports is no failure.
+  if (std::ranges::all_of(results,
+                          [](const auto& one) { return one.outcome.refusal.has_value(); })) {
+    throw Error{*results.front().outcome.refusal};
+  }
+  return results;
+}
+
+int exit_code_of(const std::vector<PortOutcome>& results) {
+  return std::ranges::all_of(results, [](const auto& one) { return one.outcome.problems.empty(); })
+             ? 0
+             : 1;
+}
+
+}  // namespace
+
+int bring_up_once(const Surroundings& around, const Subnets::LoadedPointer& loaded) {
+  const std::vector<PortOutcome> results = order_every_port(around, loaded, sm::Order::Kind::start);
+  around.journal.report(
+      {Severity::warning,
+       {"no-sa", "weftd", "ends now, so no subnet administrator stays behind",
+        "IPoIB, rdma_cm and hosts that join later need one: run weftd without --once."}});
+  return exit_code_of(results);
+}
+
+int print_dry_run(const Surroundings& around, const Subnets::LoadedPointer& loaded) {
+  const std::vector<PortOutcome> results =
+      order_every_port(around, loaded, sm::Order::Kind::preview);
+  for (const auto& [port, outcome] : results) {
+    if (outcome.refusal) {
+      fmt::print("{}\n", weft::to_string(*outcome.refusal));
+      continue;
+    }
+    fmt::print("{}: weftd would make {}\n", port, counted(outcome.writes, "write"));
+    for (const Problem& change : outcome.changes) fmt::print("  {}\n", weft::to_string(change));
+    for (const Problem& problem : outcome.problems) {
+      fmt::print("  problem: {}\n", weft::to_string(problem));
+    }
+  }
+  fmt::print("This was a dry run: nothing was written.\n");
+  return exit_code_of(results);
+}
+
+}  // namespace weft::weftd

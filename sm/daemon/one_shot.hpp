@@ -1,0 +1,12 @@
+// The two ways to run that end by themselves. Both run the loop, and return the exit code.
+#pragma once
+
+#include "sm/daemon/subnets.hpp"
+
+namespace weft::weftd {
+
+// These throw Error if no subnet could be worked on.
+int bring_up_once(const Surroundings& around, const Subnets::LoadedPointer& loaded);
+int print_dry_run(const Surroundings& around, const Subnets::LoadedPointer& loaded);
+
+}  // namespace weft::weftd

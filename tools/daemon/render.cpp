@@ -1,0 +1,222 @@
+#include "tools/daemon/render.hpp"
+
+#include <algorithm>
+#include <ctime>
+
+#include "ib/text.hpp"
+
+namespace weft {
+namespace {
+
+constexpr std::string_view reply_indent = "  ";
+
+Style style_of_health(const std::string& health) {
+  if (health == "up") return Style::good;
+  return health == "degraded" ? Style::bad : Style::warning;
+}
+
+std::string seconds_in_words(double seconds) {
+  return seconds < 1 ? fmt::format("{:.0f} ms", seconds * 1000) : fmt::format("{:.1f} s", seconds);
+}
+
+std::string fabric_in_words(const control::Summary& summary) {
+  std::string text =
+      fmt::format("{}, {}", counted(summary.hosts, "host"), counted(summary.switches, "switch"));
+  if (summary.routers > 0) text += ", " + counted(summary.routers, "router");
+  text += ", " + counted(summary.links, "link");
+  if (summary.active_links < summary.links) {
+    text += fmt::format(" ({} not Active)", summary.links - summary.active_links);
+  }
+  return text;
+}
+
+std::string manager_in_words(const control::Manager& manager) {
+  return fmt::format("{} (priority {}{})", manager.name, manager.priority,
+                     manager.local ? ", this one" : "");
+}
+
+std::string managers_in_state(const control::Election& election, SmState state) {
+  std::string names;
+  for (const control::Manager& manager : election.managers) {
+    if (manager.state != state || manager.ignored || !(manager.local || manager.answers)) continue;
+    names += (names.empty() ? "" : ", ") + manager_in_words(manager);
+  }
+  return names.empty() ? "none" : names;
+}
+
+std::string join_state_in_words(std::uint8_t state) {
+  std::string words;
+  unsigned bit = 1;
+  for (const char* name : {"full", "non-member", "send-only", "send-only full"}) {
+    if ((state & bit) != 0) words += fmt::format("{}{}", words.empty() ? "" : ", ", name);
+    bit <<= 1;
+  }
+  return words;
+}
+
+void print_refused_joins(const control::Subnet& subnet, Console& console) {
+  if (!subnet.refused_joins) return;
+  for (const control::RefusedJoin& join : *subnet.refused_joins) {
+    console.line_of({{"  refused join: ", Style::warning}, to_string(join.why)});
+  }
+}
+
+std::string members_with(const control::Partition& partition, bool limited) {
+  return std::to_string(std::ranges::count_if(partition.members, [&](const auto& member) {
+    return (member.membership == "limited") == limited;
+  }));
+}
+
+}  // namespace
+
+void print_subnet_heading(const control::Subnet& subnet, Console& console) {
+  console.line_of({{fmt::format("{} port {}", subnet.ca, subnet.port), Style::strong},
+                   fmt::format(": {}, subnet ", subnet.state),
+                   {subnet.health, style_of_health(subnet.health)}});
+}
+
+void print_subnet_status(const control::Subnet& subnet, Console& console) {
+  const control::Summary summary = subnet.summary.value_or(control::Summary{});
+  const control::Election election = subnet.election.value_or(control::Election{});
+  TextTable table;
+  const auto add = [&](const char* label, std::string value) {
+    table.add({{label, Style::faint}, std::move(value)});
+  };
+  add("Fabric", fabric_in_words(summary));
+  add("Prefix", summary.prefix);
+  add("Master", managers_in_state(election, SmState::master));
+  if (subnet.state != SmState::master && !election.why_master.empty()) add("", election.why_master);
+  add("Standby", managers_in_state(election, SmState::standby));
+  if (subnet.state == SmState::master) {
+    add("Sweeps", fmt::format("{} full, {} light, {}; the last round took {}", summary.full_sweeps,
+                              summary.light_sweeps, counted(summary.traps, "trap"),
+                              seconds_in_words(summary.last_round_seconds)));
+    add("SA", fmt::format("{}, {}", counted(summary.sa_requests, "request"),
+                          counted(summary.multicast_groups, "multicast group")));
+  }
+  for (const std::string& place : summary.drained) add("Drained", place);
+  console.print(table, reply_indent);
+  print_refused_joins(subnet, console);
+}
+
+void print_managers(const control::Election& election, Console& console) {
+  TextTable table{{"SM", "STATE", ">PRIORITY", ">LID", "PORT GUID", ""}};
+  for (const control::Manager& manager : election.managers) {
+    Styled remark = "";
+    if (!manager.answers) remark = {"does not answer", Style::bad};
+    if (manager.ignored) remark = {"ignored", Style::warning};
+    if (manager.local) remark = {"this one", Style::faint};
+    table.add({manager.name,
+               {to_string(manager.state), manager.state == SmState::master ? Style::good : Style{}},
+               std::to_string(manager.priority),
+               to_string(manager.lid),
+               {to_string(manager.guid), Style::faint},
+               remark});
+  }
+  console.print(table, reply_indent);
+  if (!election.why_master.empty()) console.line("  " + election.why_master);
+}
+
+void print_groups(const control::Subnet& subnet, bool with_members, Console& console) {
+  TextTable table{{"MGID", "MLID", "P_KEY", ">MTU", ">GB/S", ">SL", ">MEMBERS", ""}};
+  for (const control::Group& group : subnet.groups.value()) {
+    table.add({group.mgid,
+               to_string(group.mlid),
+               to_string(group.pkey),
+               std::to_string(group.mtu),
+               fmt::format("{}", group.rate_gbps),
+               std::to_string(group.sl),
+               std::to_string(group.members.size()),
+               {group.configured ? "configured" : "", Style::faint}});
+  }
+  console.print(table, reply_indent);
+  for (const control::Group& group : *subnet.groups) {
+    if (!with_members || group.members.empty()) continue;
+    TextTable members;
+    for (const control::GroupMember& member : group.members) {
+      members.add({member.name,
+                   {to_string(member.guid), Style::faint},
+                   join_state_in_words(member.join_state)});
+    }
+    console.line();
+    console.line({"  " + group.mgid, Style::strong});
+    console.print(members, "    ");
+  }
+  print_refused_joins(subnet, console);
+}
+
+void print_partitions(const std::vector<control::Partition>& partitions, bool with_members,
+                      Console& console) {
+  constexpr unsigned ipoib_header = 4;
+  TextTable table{{"P_KEY", "NAME", ">FULL", ">LIMITED", ">SL", "IPOIB"}};
+  for (const control::Partition& partition : partitions) {
+    const auto mtu = partition.ipoib_mtu;
+    table.add(
+        {to_string(partition.pkey),
+         partition.name.empty() ? Styled{"(found in the fabric)", Style::faint}
+                                : Styled{partition.name},
+         members_with(partition, false), members_with(partition, true),
+         std::to_string(partition.sl),
+         mtu ? fmt::format("MTU {} ({} in datagram mode)", *mtu, *mtu - ipoib_header) : "no"});
+  }
+  console.print(table, reply_indent);
+  for (const control::Partition& partition : partitions) {
+    if (!with_members || partition.members.empty()) continue;
+    TextTable members;
+    for (const control::PartitionMember& member : partition.members) {
+      members.add({member.name,
+                   {to_string(member.guid), Style::faint},
+                   member.membership,
+                   fmt::format("index {}", member.index)});
+    }
+    console.line();
+    console.line({fmt::format("  {} {}", partition.pkey, partition.name), Style::strong});
+    console.print(members, "    ");
+  }
+}
+
+void print_path_records(const control::Path& path, Console& console) {
+  if (path.records.empty()) return;
+  TextTable table{{">FROM LID", ">TO LID", "P_KEY", ">SL", ">MTU", ">GB/S"}};
+  for (const control::PathRecord& record : path.records) {
+    table.add({to_string(record.source_lid), to_string(record.destination_lid),
+               to_string(record.pkey), std::to_string(record.sl), std::to_string(record.mtu),
+               fmt::format("{}", record.rate_gbps)});
+  }
+  console.print(table, reply_indent);
+  std::string route;
+  for (const std::string& hop : path.hops) route += hop + " -> ";
+  console.line("  " + route + path.to);
+}
+
+void print_outcome(const control::Outcome& outcome, bool dry_run, Console& console) {
+  for (const Problem& change : outcome.changes) console.line("  " + to_string(change));
+  if (dry_run) {
+    console.line(fmt::format("  This would take {}. Nothing was written.",
+                             counted(outcome.writes, "write")));
+  } else {
+    console.line(fmt::format("  Done in {}, with {}.", seconds_in_words(outcome.seconds),
+                             counted(outcome.writes, "write")));
+  }
+}
+
+void print_daemon_problems(const std::vector<Problem>& problems, Console& console) {
+  for (const Problem& problem : problems) {
+    console.line_of({{"  problem: ", Style::bad}, to_string(problem)});
+  }
+}
+
+void print_past_event(const control::PastEvent& event, Console& console) {
+  const std::time_t seconds = event.time.time_since_epoch() / std::chrono::seconds{1};
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  std::array<char, 32> time{};
+  std::strftime(time.data(), time.size(), "%F %T ", &local);
+  const Style style = std::array{Style::plain, Style::warning, Style::bad}.at(raw(event.severity));
+  console.line_of({{time.data(), Style::faint},
+                   {fmt::format("{:<8}", control::to_string(event.severity)), style},
+                   {event.subnet.empty() ? "" : "[" + event.subnet + "] ", Style::faint},
+                   to_string(event.what)});
+}
+
+}  // namespace weft

@@ -1,0 +1,36 @@
+#include "tools/daemon/target.hpp"
+
+#include <cstdlib>
+
+#include "config/load.hpp"
+
+namespace weft {
+
+std::string default_daemon_socket() {
+  if (const char* named = std::getenv("WEFT_SOCKET"); named != nullptr && *named != '\0') {
+    return named;
+  }
+  try {
+    return config::load({}).config.daemon.socket;
+  } catch (const Error&) {
+    return config::Daemon{}.socket;  // the file is root's alone, or is being edited
+  }
+}
+
+void DaemonTarget::declare(Options& options) {
+  options.text("--socket", "PATH", socket_, "The daemon's socket, if it is not the usual one");
+  options.text("-C,--ca", "NAME", ca_, "Only the subnets of this local adapter");
+  options.number("-P,--port", port_, "Only the subnets of this local port number");
+}
+
+std::string DaemonTarget::socket() const {
+  return socket_.empty() ? default_daemon_socket() : socket_;
+}
+
+control::Request DaemonTarget::narrowed(control::Request request) const {
+  if (!ca_.empty()) request.ca = ca_;
+  if (port_) request.port = PortNumber{*port_};
+  return request;
+}
+
+}  // namespace weft

@@ -1,0 +1,27 @@
+// Which daemon a command asks, and about which of its subnets.
+#pragma once
+
+#include "control/client.hpp"
+#include "tools/cli/options.hpp"
+
+namespace weft {
+
+// $WEFT_SOCKET, or else daemon.socket in the default config file, or else the built-in path.
+std::string default_daemon_socket();
+
+class DaemonTarget {
+ public:
+  // --socket, --ca and --port.
+  void declare(Options& options);
+
+  [[nodiscard]] std::string socket() const;
+  // The request, narrowed to the chosen port.
+  [[nodiscard]] control::Request narrowed(control::Request request) const;
+
+ private:
+  std::string socket_;
+  std::string ca_;
+  std::optional<std::uint8_t> port_;
+};
+
+}  // namespace weft

@@ -1,0 +1,213 @@
+// weft devices: what ibstat, ibv_devices and ibv_devinfo show, in one place.
+#include <algorithm>
+
+#include "ib/text.hpp"
+#include "tools/commands.hpp"
+#include "tools/devices/inventory.hpp"
+
+namespace weft {
+namespace {
+
+using devices::Device, devices::DevicePortFacts, devices::GidEntry;
+
+std::string comma_list(const std::vector<std::string>& items) {
+  std::string list;
+  for (const std::string& item : items) list += (list.empty() ? "" : ", ") + item;
+  return list;
+}
+
+const char* link_layer_of(const mad::LocalPort& port) {
+  return port.infiniband ? "InfiniBand" : "Ethernet";
+}
+
+std::vector<PKey> used_pkeys(const mad::LocalPort& port) {
+  std::vector<PKey> keys = port.pkeys;
+  while (!keys.empty() && !is_valid(keys.back())) keys.pop_back();
+  return keys;
+}
+
+Json mtu_json(Mtu mtu) { return mtu == Mtu::unknown ? Json() : Json(bytes_of(mtu)); }
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json device_port_json(const DevicePortFacts& facts) {
+  const mad::LocalPort& port = facts.port;
+  Json gids = Json::array();
+  for (const GidEntry& entry : facts.gids) {
+    gids.push({{"index", entry.index},
+               {"gid", entry.gid},
+               {"type", entry.type},
+               {"netdev", text_or_null(entry.netdev)}});
+  }
+  return {{"port", port.device.number},
+          {"link_layer", link_layer_of(port)},
+          {"state", port.state},
+          {"physical_state", port.physical_state},
+          {"rate_gbps", raw(port.rate) / 1000.0},
+          {"mode", facts.mode},
+          {"active_mtu", mtu_json(facts.active_mtu)},
+          {"max_mtu", mtu_json(facts.max_mtu)},
+          {"guid", port.guid},
+          {"lid", port.lids.base},
+          {"lmc", port.lids.lmc},
+          {"sm_lid", port.sm_lid},
+          {"capability_mask", fmt::format("{:#010x}", port.capabilities.bits)},
+          {"runs_sm", port.infiniband && port.capabilities.has(Capability::is_sm)},
+          {"pkeys", used_pkeys(port)},
+          {"gids", gids},
+          {"netdevs", facts.netdevs},
+          {"default_roce_mode", text_or_null(facts.default_roce_mode)},
+          {"not_manageable", mad::why_unfit(port)}};
+}
+
+Json device_json(const Device& device) {
+  Json ports = Json::array();
+  for (const DevicePortFacts& facts : device.ports) ports.push(device_port_json(facts));
+  Json verbs;
+  if (const auto& limits = device.limits) {
+    verbs = {{"vendor_id", limits->vendor_id},       {"vendor_part_id", limits->part_id},
+             {"max_qp", limits->queue_pairs},        {"max_qp_wr", limits->work_requests},
+             {"max_cq", limits->completion_queues},  {"max_mr", limits->memory_regions},
+             {"max_mr_size", limits->largest_region}};
+  }
+  return {{"name", device.name},
+          {"transport", device.transport},
+          {"description", device.description},
+          {"model", text_or_null(device.model)},
+          {"board", text_or_null(device.board)},
+          {"firmware", text_or_null(device.firmware)},
+          {"hardware", text_or_null(device.hardware)},
+          {"node_guid", device.node_guid},
+          {"system_guid", device.system_guid},
+          {"verbs", verbs},
+          {"ports", ports}};
+}
+
+// Rows with nothing to say are left out.
+struct FactSheet {
+  TextTable table;
+
+  void add(const char* label, Styled value) {
+    if (!value.text.empty()) table.add({{label, Style::faint}, std::move(value)});
+  }
+};
+
+void add_infiniband_facts(FactSheet& sheet, const mad::LocalPort& port) {
+  std::vector<std::string> keys;
+  for (const PKey key : used_pkeys(port)) keys.push_back(to_string(key));
+  sheet.add("Port GUID", to_string(port.guid));
+  sheet.add("LID", fmt::format("{}, LMC {}", port.lids.base, port.lids.lmc));
+  sheet.add("SM LID",
+            fmt::format("{}{}", port.sm_lid,
+                        port.capabilities.has(Capability::is_sm) ? "; an SM runs here" : ""));
+  sheet.add("Capabilities", fmt::format("{:#010x}", port.capabilities.bits));
+  sheet.add("P_Keys", comma_list(keys));
+  if (const auto why = mad::why_unfit(port)) {
+    sheet.add("Note", {to_string(Problem{.fault = why->fault, .cure = why->cure}), Style::warning});
+  } else if (port.state == PortState::init) {
+    sheet.add("Note", {"no subnet manager has set this port up. Start weftd.", Style::warning});
+  }
+}
+
+void print_device_port(const DevicePortFacts& facts, Console& console) {
+  const mad::LocalPort& port = facts.port;
+  std::string link = fmt::format(" ({})", port.physical_state);
+  if (port.state > PortState::down && port.rate != Rate{}) link += fmt::format(", {}", port.rate);
+  if (port.state > PortState::down && port.infiniband && facts.mode) {
+    link += fmt::format(" ({})", *facts.mode);
+  }
+  console.line_of(
+      {{fmt::format("  Port {}", port.device.number), Style::strong},
+       fmt::format(": {}, ", link_layer_of(port)),
+       {to_string(port.state), port.state == PortState::active ? Style::good : Style::warning},
+       link});
+
+  FactSheet sheet;
+  if (port.infiniband) add_infiniband_facts(sheet, port);
+  if (facts.max_mtu != Mtu::unknown) {
+    sheet.add("MTU", fmt::format("{} of {}", facts.active_mtu, facts.max_mtu));
+  }
+  sheet.add("Netdev", comma_list(facts.netdevs));
+  sheet.add("rdma_cm uses", facts.default_roce_mode);
+  for (const GidEntry& entry : facts.gids) {
+    sheet.table.add({{fmt::format("GID {}", entry.index), Style::faint},
+                     port.infiniband
+                         ? to_string(entry.gid)
+                         : fmt::format("{} ({} on {})", entry.gid, entry.type, entry.netdev)});
+  }
+  console.print(sheet.table, "    ");
+}
+
+void print_device(const Device& device, Console& console) {
+  console.line_of({{device.name, Style::strong}, fmt::format(": {} transport", device.transport)});
+  FactSheet sheet;
+  sheet.add("Description", device.description);
+  sheet.add("Model", device.model);
+  sheet.add("Board", device.board);
+  sheet.add("Firmware", device.firmware);
+  sheet.add("Hardware", device.hardware);
+  sheet.add("Node GUID", to_string(device.node_guid));
+  sheet.add("System GUID", to_string(device.system_guid));
+  if (const auto& limits = device.limits) {
+    sheet.add("Vendor", fmt::format("{:#06x}, part {}", limits->vendor_id, limits->part_id));
+    sheet.add("Limits", fmt::format("{} QPs of {} requests, {} CQs, {} MRs", limits->queue_pairs,
+                                    limits->work_requests, limits->completion_queues,
+                                    limits->memory_regions));
+  }
+  console.print(sheet.table, "  ");
+  for (const DevicePortFacts& facts : device.ports) print_device_port(facts, console);
+}
+
+class DevicesCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "devices",
+            .topic = Topic::look,
+            .summary = "Show this host's RDMA devices and their ports",
+            .details =
+                "InfiniBand, RoCE and iWARP alike. It sends no packet and needs no privilege. "
+                "Exits 1 if there is no device.",
+            .examples = "weft devices\nweft devices mlx5_0 --json"};
+  }
+
+  void declare(Options& options) override {
+    options.text("NAME", "", name_, "Show only this device");
+  }
+
+  Exit run(Console& console) override {
+    const mad::LocalHost host = mad::list_local_ports();
+    std::vector<Device> found = devices::take_inventory(host);
+    if (!name_.empty()) keep_named(found);
+
+    if (console.wants_json()) {
+      Json list = Json::array();
+      for (const Device& device : found) list.push(device_json(device));
+      console.print(Json::object().set("devices", std::move(list)));
+    } else {
+      for (const Device& device : found) {
+        if (&device != &found.front()) console.line();
+        print_device(device, console);
+      }
+    }
+    if (!found.empty()) return Exit::fine;
+    console.warn(mad::why_none_fit(host));
+    return Exit::bad_news;
+  }
+
+ private:
+  void keep_named(std::vector<Device>& found) const {
+    std::vector<std::string> names;
+    for (const Device& device : found) names.push_back(device.name);
+    std::erase_if(found, [this](const Device& device) { return device.name != name_; });
+    if (!found.empty()) return;
+    throw Error{{"no-such-port", name_, "is no RDMA device of this host",
+                 names.empty() ? "It has none." : fmt::format("It has {}.", comma_list(names))}};
+  }
+
+  std::string name_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> devices_command() { return std::make_unique<DevicesCommand>(); }
+
+}  // namespace weft

@@ -1,0 +1,47 @@
+// This host's RDMA devices of every kind, from libibumad, libibverbs and sysfs together.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mad/local_ports.hpp"
+
+namespace weft::devices {
+
+struct GidEntry {
+  unsigned index{};
+  Gid gid;
+  std::string type;    // "IB", "RoCE v1", "RoCE v2" or "iWARP"
+  std::string netdev;  // on Ethernet
+};
+
+struct DevicePortFacts {
+  mad::LocalPort port;
+  std::optional<LinkMode> mode;
+  Mtu active_mtu{}, max_mtu{};  // unknown without verbs
+  std::vector<GidEntry> gids;
+  std::vector<std::string> netdevs;
+  std::string default_roce_mode;  // what rdma_cm uses; empty unless this is a RoCE port
+};
+
+// What verbs say, where the device can be opened.
+struct VerbsLimits {
+  std::uint32_t vendor_id{}, part_id{};
+  std::uint64_t queue_pairs{}, work_requests{}, completion_queues{}, memory_regions{};
+  std::uint64_t largest_region{};
+};
+
+struct Device {
+  std::string name;
+  std::string transport = "InfiniBand";  // which RoCE uses too; or "iWARP"
+  std::string description;               // its node description
+  std::string model, board, firmware, hardware;
+  Guid node_guid{}, system_guid{};
+  std::optional<VerbsLimits> limits;
+  std::vector<DevicePortFacts> ports;
+};
+
+std::vector<Device> take_inventory(const mad::LocalHost& host);
+
+}  // namespace weft::devices
