@@ -18,6 +18,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 include(cmake/Rooms.cmake)
 
 # The architecture: a room may include only the rooms that it USES, and those that they use.
@@ -36,6 +37,9 @@ weft_room(sm/daemon PROGRAM weftd USES sm/manager control
           LIBRARIES Boost::headers spdlog::spdlog CLI11::CLI11)
 weft_room(tools PROGRAM weft USES discovery routing verify config control
           LIBRARIES CLI11::CLI11 PkgConfig::ibverbs PkgConfig::rdmacm)
+
+file(GLOB map_page CONFIGURE_DEPENDS tools/topology/page/*)
+weft_embed(weft_tools ${map_page})
 
 if(WEFT_TESTS)
   enable_testing()

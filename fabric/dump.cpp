@@ -38,10 +38,14 @@ void merge_into(Draft& draft, const Fabric& fabric) {
 
 }  // namespace
 
-Dump parse_dump(std::string_view text, const std::string& name) {
+std::optional<Dump> parse_any_dump(std::string_view text, const std::string& name) {
   if (trimmed(text).starts_with('{')) return parse_json_dump(text, name);
-  if (auto dump = parse_topology_file(text, name)) return std::move(*dump);
-  if (auto dump = parse_port_list(text, name)) return std::move(*dump);
+  if (auto dump = parse_topology_file(text, name)) return dump;
+  return parse_port_list(text, name);
+}
+
+Dump parse_dump(std::string_view text, const std::string& name) {
+  if (auto dump = parse_any_dump(text, name)) return std::move(*dump);
   throw Error{
       {.code = "dump-invalid",
        .place = name,

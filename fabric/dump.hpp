@@ -1,6 +1,7 @@
 // Fabrics as text: ibnetdiscover's topology format, its -p port list, and Weft's own JSON.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,6 +23,8 @@ struct Dump {
 // Any of the three formats, from clean text; `name` is for messages. Throws Error if it is none.
 // Only JSON has port states: in the others a cable is Active if both ends have LIDs, else in Init.
 Dump parse_dump(std::string_view text, const std::string& name);
+// The same, but empty for text that is not meant as a dump.
+std::optional<Dump> parse_any_dump(std::string_view text, const std::string& name);
 // "-" is standard input.
 Dump read_dump(const std::string& path);
 

@@ -231,6 +231,8 @@ std::string escape_description(std::string_view description) {
   for (std::size_t i = 0; i < description.size(); ++i) {
     if (description[i] == '"') {
       text += "\\x22";
+    } else if (description[i] == '=') {
+      text += "\\x3d";  // ibsim would take it for an option of the port
     } else if (description.substr(i, 2) == "\\x") {
       text += "\\x5c";
     } else {

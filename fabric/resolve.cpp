@@ -1,7 +1,6 @@
 #include "fabric/resolve.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "fabric/names.hpp"
 #include "ib/problem.hpp"
@@ -39,36 +38,6 @@ NamedPlaces places_by_guid(const Fabric& fabric, std::string_view words) {
   return {};
 }
 
-NamedPlaces places_by_name(const Fabric& fabric, std::string_view words) {
-  NamedPlaces exact;
-  NamedPlaces any_case;
-  NamedPlaces by_host;
-  for (const NodeId id : fabric.nodes()) {
-    const std::string_view description = trimmed(fabric[id].description);
-    const std::string name = name_of(fabric[id]);
-    const std::string host = host_name(fabric[id]);
-    if (description == words || name == words) {
-      exact.push_back({id});
-    } else if (equal_ignoring_case(description, words) || equal_ignoring_case(name, words)) {
-      any_case.push_back({id});
-    } else if (equal_ignoring_case(host, words) ||
-               (!fabric.is_switch(id) &&
-                equal_ignoring_case(host.substr(0, host.find('.')), words))) {
-      by_host.push_back({id});
-    }
-  }
-  return !exact.empty() ? exact : !any_case.empty() ? any_case : by_host;
-}
-
-NamedPlaces whole_places(const Fabric& fabric, std::string_view words) {
-  if (words.empty()) return {};
-  // A host may call itself "12", so an address is tried first: that one it cannot choose.
-  for (const auto look_up : {places_by_lid, places_by_guid, places_by_name}) {
-    if (NamedPlaces found = look_up(fabric, words); !found.empty()) return found;
-  }
-  return {};
-}
-
 struct NumberedWords {
   std::string_view node;
   std::optional<std::uint64_t> number;
@@ -88,7 +57,7 @@ NumberedWords split_port_number(std::string_view words) {
 
 [[noreturn]] void refuse_unknown(const Fabric& fabric, std::string_view words) {
   const auto [node_words, number] = split_port_number(words);
-  if (const NamedPlaces nodes = whole_places(fabric, node_words); number && !nodes.empty()) {
+  if (const NamedPlaces nodes = places_named(fabric, node_words); number && !nodes.empty()) {
     const Node& node = fabric[nodes.front().node];
     throw Error{{.code = "port-unknown",
                  .place = name_of(node),
@@ -144,20 +113,58 @@ PortId only_port_in_use(const Fabric& fabric, NodeId node, std::string_view word
 
 }  // namespace
 
-NamedPlaces places_named(const Fabric& fabric, std::string_view words) {
+NameIndex::NameIndex(const Fabric& fabric) : fabric_{fabric} {
+  for (const NodeId id : fabric.nodes()) {
+    const std::string host = host_name(fabric[id]);
+    const std::string short_host = fabric.is_switch(id) ? host : host.substr(0, host.find('.'));
+    const std::string description{trimmed(fabric[id].description)};
+    for (const std::string& name : {description, name_of(fabric[id]), host, short_host}) {
+      std::vector<NodeId>& nodes = nodes_[lower_case(name)];
+      if (nodes.empty() || nodes.back() != id) nodes.push_back(id);
+    }
+  }
+}
+
+NamedPlaces NameIndex::by_name(std::string_view words) const {
+  const auto found = nodes_.find(lower_case(words));
+  if (found == nodes_.end()) return {};
+  NamedPlaces all;
+  NamedPlaces exact;
+  for (const NodeId id : found->second) {
+    all.push_back({id});
+    if (trimmed(fabric_[id].description) == words || name_of(fabric_[id]) == words) {
+      exact.push_back({id});
+    }
+  }
+  return exact.empty() ? all : exact;
+}
+
+NamedPlaces NameIndex::whole(std::string_view words) const {
+  if (words.empty()) return {};
+  // A host may call itself "12", so an address is tried first: that one it cannot choose.
+  NamedPlaces found = places_by_lid(fabric_, words);
+  if (found.empty()) found = places_by_guid(fabric_, words);
+  return found.empty() ? by_name(words) : found;
+}
+
+NamedPlaces NameIndex::places(std::string_view words) const {
   words = trimmed(words);
-  NamedPlaces found = whole_places(fabric, words);
+  NamedPlaces found = whole(words);
   const auto [node_words, number] = split_port_number(words);
   if (!found.empty() || !number || *number >= raw(no_route)) return found;
-  for (const NamedPlace& place : whole_places(fabric, node_words)) {
-    const PortId port = fabric.port(place.node, static_cast<PortNumber>(*number));
-    if (port != no_port && (*number > 0 || fabric.is_switch(place.node))) {
+  for (const NamedPlace& place : whole(node_words)) {
+    const PortId port = fabric_.port(place.node, static_cast<PortNumber>(*number));
+    if (port != no_port && (*number > 0 || fabric_.is_switch(place.node))) {
       found.push_back({place.node, port});
     }
   }
   const auto repeats = std::ranges::unique(found);
   found.erase(repeats.begin(), repeats.end());
   return found;
+}
+
+NamedPlaces places_named(const Fabric& fabric, std::string_view words) {
+  return NameIndex{fabric}.places(words);
 }
 
 NamedPlaces resolve_all(const Fabric& fabric, std::string_view words) {

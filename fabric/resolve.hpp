@@ -4,7 +4,9 @@
 // port by any of these with ":NUMBER" after it. Letter case matters only to break a tie.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "fabric/fabric.hpp"
@@ -16,6 +18,22 @@ struct NamedPlace {
   PortId port = no_port;  // if the words chose one: by number, or by an adapter's LID or port GUID
 
   auto operator<=>(const NamedPlace&) const = default;
+};
+
+// For many look-ups in one fabric, which must outlive it.
+class NameIndex {
+ public:
+  explicit NameIndex(const Fabric& fabric);
+
+  // As places_named().
+  [[nodiscard]] std::vector<NamedPlace> places(std::string_view words) const;
+
+ private:
+  [[nodiscard]] std::vector<NamedPlace> by_name(std::string_view words) const;
+  [[nodiscard]] std::vector<NamedPlace> whole(std::string_view words) const;
+
+  const Fabric& fabric_;
+  std::unordered_map<std::string, std::vector<NodeId>> nodes_;  // by each name, in lower case
 };
 
 // Everything that the words could mean, such as each adapter of a host. Never throws.

@@ -10,8 +10,10 @@ Commands all_commands() {
            hosts_command,
            switches_command,
            links_command,
+           topology_command,
 
            // Diagnose
+           diff_command,
 
            // Ask the daemon
            status_command,
@@ -29,6 +31,7 @@ Commands all_commands() {
            // The data plane
 
            // Without hardware
+           lab_command,
            route_command,
            config_command,
        }) {

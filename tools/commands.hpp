@@ -12,8 +12,10 @@ std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> hosts_command();
 std::unique_ptr<Command> switches_command();
 std::unique_ptr<Command> links_command();
+std::unique_ptr<Command> topology_command();
 
 // Diagnose
+std::unique_ptr<Command> diff_command();
 
 // Ask the daemon
 std::unique_ptr<Command> status_command();
@@ -31,6 +33,7 @@ std::unique_ptr<Command> undrain_command();
 // The data plane
 
 // Without hardware
+std::unique_ptr<Command> lab_command();
 std::unique_ptr<Command> route_command();
 std::unique_ptr<Command> config_command();
 

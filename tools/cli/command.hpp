@@ -12,6 +12,7 @@
 
 namespace weft {
 
+// `weft lab -- COMMAND` passes on other values too.
 enum class Exit { fine, bad_news, failed };
 
 // The heading under which `weft --help` lists a command.

@@ -1,6 +1,8 @@
 #include "tools/cli/source.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <functional>
 
 #include <fmt/format.h>
 
@@ -8,18 +10,66 @@
 #include "fabric/name_map.hpp"
 #include "fabric/names.hpp"
 #include "fabric/resolve.hpp"
+#include "tools/cli/fabric_view.hpp"
+#include "tools/cli/live_subnet.hpp"
 
 namespace weft {
 namespace {
 
-Fabric merged(const std::vector<SeenSubnet>& subnets) {
-  std::vector<const Fabric*> fabrics;
-  for (const SeenSubnet& subnet : subnets) fabrics.push_back(&subnet.fabric);
-  return merge(fabrics);
-}
-
 void warn_of_problems(const SeenSubnet& subnet, Console& console) {
   for (const Problem& problem : subnet.problems) console.warn(problem);
+}
+
+std::vector<Problem> blind_spots(const Fabric& fabric) {
+  std::vector<Problem> problems;
+  for (const PortId port : fabric.ports()) {
+    if (fabric[port].gap == Gap::none) continue;
+    problems.push_back(
+        {"fabric-incomplete", name_of(fabric, port),
+         "has a link, but its far end is not shown " + far_end_cell(fabric, port).text,
+         "`weft doctor` says more."});
+  }
+  if (fabric.origin() != no_port && !fabric[fabric.origin()].info.link_is_up() &&
+      fabric.switches().empty()) {
+    problems.push_back({"fabric-incomplete", name_of(fabric, fabric.origin()),
+                        "has no link, so nothing else can be seen from it",
+                        "`weft doctor` says more."});
+  }
+  return problems;
+}
+
+std::vector<mad::LocalPort> ports_to_look_from(const mad::PortChoice& choice) {
+  const mad::LocalHost host = mad::list_local_ports();
+  std::vector<mad::LocalPort> ports = mad::fit_ports(host, choice);
+  if (ports.empty()) throw Error{mad::why_none_fit(host, choice)};
+  const auto has_link = [](const mad::LocalPort& port) { return port.state >= PortState::init; };
+  if (std::ranges::any_of(ports, has_link)) std::erase_if(ports, std::not_fn(has_link));
+  return ports;
+}
+
+// One port that cannot be used does not hide what the others see.
+std::vector<SeenSubnet> look_around(const FabricSource& source, Console& console) {
+  std::vector<SeenSubnet> seen;
+  std::vector<Problem> failures;
+  for (const mad::LocalPort& port : ports_to_look_from(source.port_choice())) {
+    const auto has_it = [&](const SeenSubnet& subnet) {
+      const auto found = subnet.fabric.find_port(port.guid);
+      return found && subnet.fabric[*found].is_cabled();
+    };
+    if (std::ranges::any_of(seen, has_it)) continue;
+    try {
+      auto live = std::make_shared<LiveSubnet>(port, source.m_key);
+      Fabric fabric = live->discover(console);
+      std::vector<Problem> problems = blind_spots(fabric);
+      seen.push_back({name_of(port), port.device.adapter, port.device.number, std::move(fabric),
+                      std::move(problems), std::move(live)});
+    } catch (const Error& error) {
+      failures.push_back(error.problem());
+    }
+  }
+  if (seen.empty()) throw Error{failures.front()};
+  seen.front().problems.insert(seen.front().problems.end(), failures.begin(), failures.end());
+  return seen;
 }
 
 [[noreturn]] void refuse_several(const std::vector<const SeenSubnet*>& subnets,
@@ -41,6 +91,28 @@ void warn_of_problems(const SeenSubnet& subnet, Console& console) {
 
 }  // namespace
 
+bool is_in_lab() {
+  const char* folder = std::getenv("WEFT_LAB");
+  return folder != nullptr && *folder != '\0';
+}
+
+Fabric picture_of(const std::vector<SeenSubnet>& subnets, Console& console) {
+  std::vector<const Fabric*> fabrics;
+  for (const SeenSubnet& subnet : subnets) {
+    warn_of_problems(subnet, console);
+    fabrics.push_back(&subnet.fabric);
+  }
+  return fabrics.size() == 1 ? *fabrics.front() : merge(fabrics);
+}
+
+mad::PortChoice FabricSource::port_choice() const {
+  mad::PortChoice choice;
+  if (is_in_lab()) choice.adapter = simulated_adapter;
+  if (!ca.empty()) choice.adapter = ca;
+  if (port) choice.number = PortNumber{*port};
+  return choice;
+}
+
 void FabricSource::declare(Options& options) {
   options.list("--from", "FILE", files,
                "Read a dump (ibnetdiscover's or JSON; - is standard input), not the live fabric");
@@ -54,13 +126,13 @@ void FabricSource::declare_live(Options& options) {
   options.text("--node-name-map", "FILE", name_map, "Name nodes from lines of: GUID \"name\"");
 }
 
-std::vector<SeenSubnet> FabricSource::subnets(Console& /*console*/) const {
+std::vector<SeenSubnet> FabricSource::subnets(Console& console) const {
   if (!is_live() && (!ca.empty() || port)) {
     refuse_usage("--from", "reads a dump, so no local port is used", "Leave out --ca and --port.");
   }
   const NameMap names = name_map.empty() ? NameMap{} : read_name_map(name_map);
   std::vector<SeenSubnet> seen;
-  if (is_live()) refuse_usage("--from", "is needed", "Name a dump.");
+  if (is_live()) seen = look_around(*this, console);
   for (const std::string& file : files) {
     Dump dump = read_dump(file);
     seen.push_back(
@@ -73,9 +145,7 @@ std::vector<SeenSubnet> FabricSource::subnets(Console& /*console*/) const {
 }
 
 Fabric FabricSource::picture(Console& console) const {
-  std::vector<SeenSubnet> seen = subnets(console);
-  for (const SeenSubnet& subnet : seen) warn_of_problems(subnet, console);
-  return seen.size() == 1 ? std::move(seen.front().fabric) : merged(seen);
+  return picture_of(subnets(console), console);
 }
 
 SeenSubnet FabricSource::subnet_with(const std::vector<std::string>& nodes,
@@ -90,8 +160,7 @@ SeenSubnet FabricSource::subnet_with(const std::vector<std::string>& nodes,
   }
   if (fitting.size() > 1) refuse_several(fitting, nodes);
   if (fitting.empty()) {
-    for (const SeenSubnet& subnet : seen) warn_of_problems(subnet, console);
-    const Fabric whole = merged(seen);
+    const Fabric whole = picture_of(seen, console);
     for (const std::string& node : nodes) resolve_all(whole, node);
     throw Error{{.code = "subnets-differ",
                  .place = fmt::format("{}", fmt::join(nodes, " and ")),

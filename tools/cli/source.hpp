@@ -2,23 +2,32 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "fabric/fabric.hpp"
+#include "mad/local_ports.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/cli/options.hpp"
 
 namespace weft {
+
+class LiveSubnet;
+
+// The only adapter that `weft` will use inside `weft lab`.
+inline constexpr std::string_view simulated_adapter = "ibsim0";
+bool is_in_lab();
 
 struct SeenSubnet {
   std::string source;  // a file's name, or "mlx5_0 port 1"
   std::string ca;      // with `port`, the local port that it was seen from; empty for a dump
   PortNumber port{};
   Fabric fabric;
-  std::vector<Problem> problems;  // a truncated dump, a node that does not answer
+  std::vector<Problem> problems;     // a truncated dump, a node that does not answer
+  std::shared_ptr<LiveSubnet> live;  // null for a dump
 };
 
 class FabricSource {
@@ -29,6 +38,7 @@ class FabricSource {
   void declare_live(Options& options);
 
   [[nodiscard]] bool is_live() const { return files.empty(); }
+  [[nodiscard]] mad::PortChoice port_choice() const;
 
   // One for each file, or for each subnet behind the chosen local ports. Prints nothing but
   // progress: the problems are the caller's to report. Never empty; throws Error instead.
@@ -46,5 +56,8 @@ class FabricSource {
   std::uint64_t m_key{};
   std::string name_map;
 };
+
+// As FabricSource::picture(), for a caller that needs the subnets too.
+Fabric picture_of(const std::vector<SeenSubnet>& subnets, Console& console);
 
 }  // namespace weft

@@ -1,0 +1,235 @@
+#include "fabric/difference.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "fabric/change_log.hpp"
+#include "fabric/dump.hpp"
+#include "fabric/names.hpp"
+#include "fabric/outline.hpp"
+#include "ib/text.hpp"
+#include "ib/text_file.hpp"
+
+namespace weft {
+namespace {
+
+std::string whereabouts(const Fabric& fabric, NodeId node, std::string_view verb) {
+  std::vector<PortId> far_ends;
+  for (const PortId port : fabric.external_ports(node)) {
+    if (fabric[port].is_cabled()) far_ends.push_back(fabric[port].peer);
+  }
+  if (far_ends.empty()) return {};
+  const std::string more =
+      far_ends.size() > 1 ? " and " + counted(far_ends.size() - 1, "more port") : "";
+  return fmt::format("; it {} cabled to {}{}", verb, name_of(fabric, far_ends.front()), more);
+}
+
+class FabricComparison {
+ public:
+  FabricComparison(const Fabric& before, const Fabric& after)
+      : before_{before},
+        after_{after},
+        log_{after},
+        became_(before.nodes().size()),
+        is_old_(after.nodes().size()) {}
+
+  std::vector<Change> run() {
+    match_by_guid();
+    match_by_name();
+    match_by_place();
+    report_nodes();
+    report_cables();
+    return log_.take();
+  }
+
+ private:
+  void match(NodeId old, NodeId now) {
+    became_[raw(old)] = now;
+    is_old_[raw(now)] = true;
+  }
+
+  // A port list knows only port GUIDs, so there the same adapter has another identity.
+  [[nodiscard]] PortId same_port_guid(PortId old) const {
+    const auto now = after_.find_port(before_[old].guid);
+    const bool fits = now && after_[*now].number == before_[old].number &&
+                      !after_.find_node(before_.node_of(old).guid());
+    return fits ? *now : no_port;
+  }
+
+  // The same socket in the later fabric, if there is one.
+  [[nodiscard]] PortId counterpart(PortId old) const {
+    if (const PortId now = same_port_guid(old); now != no_port) return now;
+    const auto node = became_[raw(before_[old].node)];
+    return node ? after_.port(*node, before_[old].number) : no_port;
+  }
+
+  void match_by_guid() {
+    for (const NodeId old : before_.nodes()) {
+      if (const auto now = after_.find_node(before_[old].guid())) match(old, *now);
+    }
+    for (const PortId old : before_.end_ports()) {
+      if (const PortId now = same_port_guid(old); now != no_port) {
+        match(before_[old].node, after_[now].node);
+      }
+    }
+    for (const NodeId old : before_.nodes()) {
+      const auto now = became_[raw(old)];
+      if (!now || trimmed(before_[old].description) == trimmed(after_[*now].description)) continue;
+      log_.add(Severity::info,
+               {"node-renamed", name_of(after_, *now),
+                fmt::format(R"(calls itself "{}"; it was "{}")", after_[*now].description,
+                            before_[old].description)},
+               {after_[*now].first_port});
+    }
+  }
+
+  void replace(NodeId old, NodeId now) {
+    match(old, now);
+    log_.add(Severity::warning,
+             {.code = "node-replaced",
+              .place = name_of(before_, old),
+              .fault = fmt::format("is another {}: GUID {} has replaced {}",
+                                   after_.is_switch(now) ? "switch" : "card", after_[now].guid(),
+                                   before_[old].guid()),
+              .cure = "Update any partition, name map or config that has the old GUID."},
+             {after_[now].first_port});
+  }
+
+  void match_by_name() {
+    using Namesakes = std::pair<std::vector<NodeId>, std::vector<NodeId>>;
+    std::map<std::pair<NodeKind, std::string>, Namesakes> unmatched;
+    for (const NodeId old : before_.nodes()) {
+      if (became_[raw(old)]) continue;
+      unmatched[{before_[old].info.kind, name_of(before_, old)}].first.push_back(old);
+    }
+    for (const NodeId now : after_.nodes()) {
+      if (is_old_[raw(now)]) continue;
+      unmatched[{after_[now].info.kind, name_of(after_, now)}].second.push_back(now);
+    }
+    for (const auto& [name, nodes] : unmatched) {
+      if (nodes.first.size() == 1 && nodes.second.size() == 1) {
+        replace(nodes.first.front(), nodes.second.front());
+      }
+    }
+  }
+
+  // The unknown node that is now at the end of most of an old node's cables.
+  [[nodiscard]] std::optional<NodeId> successor_in_place(NodeId old) const {
+    std::map<NodeId, unsigned> votes;
+    unsigned voters = 0;
+    for (const PortId port : before_.external_ports(old)) {
+      const PortId far = before_[port].is_cabled() ? counterpart(before_[port].peer) : no_port;
+      if (far == no_port) continue;
+      ++voters;
+      if (after_[far].is_cabled()) ++votes[after_[after_[far].peer].node];
+    }
+    for (const auto& [now, count] : votes) {
+      const bool same_kind = after_[now].info.kind == before_[old].info.kind;
+      if (count * 2 > voters && same_kind && !is_old_[raw(now)]) return now;
+    }
+    return std::nullopt;
+  }
+
+  void match_by_place() {
+    for (const NodeId old : before_.nodes()) {
+      const auto now = became_[raw(old)] ? std::nullopt : successor_in_place(old);
+      if (!now) continue;
+      const std::string was = host_name(before_[old]);
+      const std::string is = host_name(after_[*now]);
+      const bool another_host = !before_.is_switch(old) && !was.empty() && !is.empty() && was != is;
+      if (!another_host) replace(old, *now);
+    }
+  }
+
+  void report_nodes() {
+    for (const NodeId old : before_.nodes()) {
+      if (became_[raw(old)]) continue;
+      std::vector<PortId> left_behind;
+      for (const PortId port : before_.external_ports(old)) {
+        if (before_[port].is_cabled()) left_behind.push_back(counterpart(before_[port].peer));
+      }
+      log_.add(Severity::warning,
+               {"node-gone", name_of(before_, old), "is gone" + whereabouts(before_, old, "was"),
+                std::string{cure_for_gone_node}},
+               left_behind);
+    }
+    for (const NodeId now : after_.nodes()) {
+      if (is_old_[raw(now)]) continue;
+      log_.add(Severity::info,
+               {"node-new", name_of(after_, now), "is new" + whereabouts(after_, now, "is")},
+               {after_[now].first_port});
+    }
+  }
+
+  // True if this end of an old cable now leads somewhere that nothing else accounts for.
+  bool report_move(PortId old) {
+    const PortId now = counterpart(old);
+    if (!log_.has_unexplained_cable(now)) return false;
+    const PortId far = after_[now].peer;
+    if (after_.node_of(now).is_switch() && !is_old_[raw(after_[far].node)]) return false;
+    log_.explain(now);
+    log_.add(Severity::warning,
+             {"cable-moved", name_of(after_, now),
+              fmt::format("is cabled to {}; it was cabled to {}", name_of(after_, far),
+                          name_of(before_, before_[old].peer)),
+              std::string{cure_for_moved_cable}},
+             {now, far});
+    return true;
+  }
+
+  void report_cables() {
+    std::vector<PortId> changed;  // each by its adapter's end, if it has one
+    for (const PortId end : before_.cables()) {
+      const PortId far = before_[end].peer;
+      const PortId now = counterpart(end);
+      if (now != no_port && after_[now].is_cabled() && after_[now].peer == counterpart(far)) {
+        log_.explain(now);
+        log_.compare_modes(now, running_mode(before_, end), "it ran at");
+      } else if (became_[raw(before_[end].node)] && became_[raw(before_[far].node)]) {
+        changed.push_back(far);
+      }
+    }
+    // A cable is thought of as its host's, so hosts' ends get to explain the new cables first.
+    std::ranges::stable_partition(changed,
+                                  [&](PortId end) { return !before_.node_of(end).is_switch(); });
+    std::erase_if(changed, [&](PortId end) { return report_move(end); });
+    std::erase_if(changed, [&](PortId end) { return report_move(before_[end].peer); });
+    for (const PortId end : changed) {
+      log_.add(Severity::warning,
+               {"cable-gone", cable_name(before_, before_[end].peer), "has no link any more",
+                std::string{cure_for_gone_cable}},
+               {counterpart(before_[end].peer), counterpart(end)});
+    }
+    for (const PortId end : after_.cables()) {
+      const PortId far = after_[end].peer;
+      if (log_.has_unexplained_cable(end) && is_old_[raw(after_[end].node)] &&
+          is_old_[raw(after_[far].node)]) {
+        log_.add(Severity::info, {"cable-new", cable_name(after_, end), "is a new cable"},
+                 {end, far});
+      }
+    }
+  }
+
+  const Fabric& before_;
+  const Fabric& after_;
+  ChangeLog log_;
+  std::vector<std::optional<NodeId>> became_;  // by earlier NodeId
+  std::vector<bool> is_old_;                   // by later NodeId
+};
+
+}  // namespace
+
+std::vector<Change> difference(const Fabric& before, const Fabric& after) {
+  return FabricComparison{before, after}.run();
+}
+
+std::vector<Change> difference_from_file(const std::string& path, const Fabric& actual,
+                                         std::vector<Problem>& problems, const NameMap& names) {
+  const std::string text = read_text_file(path, max_dump_bytes);
+  const auto dump = parse_any_dump(text, path);
+  if (!dump) return difference(parse_cable_list(text, path), actual);
+  problems.insert(problems.end(), dump->problems.begin(), dump->problems.end());
+  return difference(renamed(dump->fabric, names), actual);
+}
+
+}  // namespace weft

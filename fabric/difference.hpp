@@ -1,0 +1,33 @@
+// What differs between two looks at a fabric, or between a fabric and its intended cabling.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabric/cable_list.hpp"
+#include "fabric/fabric.hpp"
+#include "fabric/name_map.hpp"
+#include "ib/problem.hpp"
+
+namespace weft {
+
+// The codes are node-gone, node-new, node-replaced, node-renamed, cable-gone, cable-new,
+// cable-moved, link-degraded and link-improved. One cause is one change: the cables of a node that
+// is gone or new are not listed. LIDs are not compared.
+struct Change {
+  Severity severity{};  // info for what only adds or improves
+  Problem what;
+  std::vector<PortKey> ports;  // where to look in the later fabric; port 0 stands for a whole node
+};
+
+// Warnings come first.
+std::vector<Change> difference(const Fabric& before, const Fabric& after);
+// A list may cover part of a fabric: only switches that it names can have a cable-new.
+std::vector<Change> difference(const CableList& intended, const Fabric& actual);
+
+// Against a file that is a dump or a cable list. What its reader had to work around is added to
+// `problems`, and `names` rename the nodes of a dump. Throws Error if the file is neither.
+std::vector<Change> difference_from_file(const std::string& path, const Fabric& actual,
+                                         std::vector<Problem>& problems, const NameMap& names = {});
+
+}  // namespace weft

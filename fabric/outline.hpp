@@ -1,0 +1,24 @@
+// Simple facts about a fabric that every listing, picture and comparison has to agree on.
+#pragma once
+
+#include <vector>
+
+#include "fabric/fabric.hpp"
+
+namespace weft {
+
+// As people sort: "node2" before "node10".
+std::vector<NodeId> sorted_by_name(const Fabric& fabric, IdRange<NodeId> nodes);
+
+// The slower of what the two ends say; nothing if the link is down.
+LinkMode running_mode(const Fabric& fabric, PortId either_end);
+// The less advanced of the two ends' states.
+PortState link_state(const Fabric& fabric, PortId either_end);
+
+// True for a SHARP aggregation node: it looks like a host, but is inside a switch and has no cable.
+bool is_part_of_switch(const Node& node);
+
+// Cables join ports into subnets through switches, but never through a host.
+std::size_t count_subnets(const Fabric& fabric);
+
+}  // namespace weft

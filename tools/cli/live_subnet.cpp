@@ -1,0 +1,103 @@
+#include "tools/cli/live_subnet.hpp"
+
+#include <algorithm>
+
+#include "discovery/table_reader.hpp"
+#include "fabric/addresses.hpp"
+
+namespace weft {
+namespace {
+
+// SwitchX, ConnectX-3 and all that came after, under Mellanox's or Bull's name.
+bool may_have_fdr10(const NodeInfo& node) {
+  constexpr std::uint32_t mellanox = 0x02C9;
+  constexpr std::uint32_t bull = 0x119F;
+  const std::uint16_t device = node.device_id;
+  const bool adapter = (device >= 0x1003 && device < 0x2000) || (device >> 8) == 0xA2;
+  return node.vendor_id == bull || (node.vendor_id == mellanox && (adapter || device >= 0xC738));
+}
+
+void add_fdr10(const Block& extended, PortInfo& info) {
+  constexpr std::size_t supported = 7;
+  constexpr std::size_t enabled = 11;
+  constexpr std::size_t active = 15;
+  if ((extended[supported] & 1) != 0) info.supported.add(Speed::fdr10);
+  if ((extended[enabled] & 1) != 0) info.enabled.add(Speed::fdr10);
+  if ((extended[active] & 1) != 0) info.mode.speed = Speed::fdr10;
+}
+
+}  // namespace
+
+LiveSubnet::LiveSubnet(mad::LocalPort port, std::uint64_t m_key)
+    : session_{std::move(port)}, survey_{session_.window(), m_key} {}
+
+void LiveSubnet::run_with_progress(std::string_view doing, Console& console,
+                                   const std::function<void(Task done)>& start) {
+  bool done = false;
+  Time next_report = session_.now() + 300ms;
+  start([&done] { done = true; });
+  session_.run_until([&] {
+    if (session_.now() >= next_report) {
+      next_report = session_.now() + 100ms;
+      console.progress(fmt::format("{}: {} nodes, {} packets", doing,
+                                   survey_.knowledge().draft.nodes().size(),
+                                   session_.window().counters().sent));
+    }
+    return done;
+  });
+}
+
+// The standard has no code for FDR10, so PortInfo calls it QDR. A device that does not know
+// Mellanox's own attribute, or does not answer, stays at that.
+void LiveSubnet::read_fdr10(Console& console) {
+  std::vector<PortKey> ports;
+  for (const auto& [guid, node] : survey_.knowledge().draft.nodes()) {
+    for (std::size_t number = 1; may_have_fdr10(node.info) && number < node.ports.size();
+         ++number) {
+      const PortInfo& info = node.ports[number].info;
+      if (info.link_is_up() && info.mode.speed == Speed::qdr) {
+        ports.push_back({guid, static_cast<PortNumber>(number)});
+      }
+    }
+  }
+  if (ports.empty()) return;
+  std::ranges::stable_sort(ports, {}, &PortKey::number);  // so that all switches are kept busy
+
+  mad::Feed feed{session_.window()};
+  const auto ask = [&](std::size_t index) {
+    const PortKey port = ports[index];
+    const auto agent = survey_.agent(port);
+    if (!agent) return;
+    feed.ask(mad::smp_get(*agent, mad::Attribute::mellanox_port_info, raw(port.number)),
+             [this, port](const mad::Reply& reply) {
+               if (reply.ok()) add_fdr10(mad::smp_data(reply.bytes), survey_.port_info(port));
+             });
+  };
+  run_with_progress("Reading link speeds", console,
+                    [&](Task done) { feed.run(ports.size(), ask, std::move(done)); });
+}
+
+Fabric LiveSubnet::discover(Console& console) {
+  run_with_progress("Discovering", console, [&](Task done) { survey_.look(std::move(done)); });
+  read_fdr10(console);
+  Fabric fabric = survey_.fabric();
+  if (fabric.nodes().empty()) {
+    throw Error{{.code = "port-silent",
+                 .place = name_of(session_.port()),
+                 .fault = "does not answer management packets",
+                 .cure = "If the subnet has an M_Key, give it with --m-key. Otherwise see dmesg."}};
+  }
+  return fabric;
+}
+
+UnicastTables LiveSubnet::read_unicast_tables(const Fabric& fabric, Console& console) {
+  Held held;
+  if (const auto blocks = discovery::unicast_blocks(fabric); !blocks.empty()) {
+    discovery::TableReader reader{session_.window(), survey_};
+    run_with_progress("Reading forwarding tables", console,
+                      [&](Task done) { reader.read(fabric, blocks, held, std::move(done)); });
+  }
+  return UnicastTables::from(fabric, held, Addresses::as_seen(fabric).top());
+}
+
+}  // namespace weft

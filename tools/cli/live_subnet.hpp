@@ -1,0 +1,36 @@
+// The subnet behind one local port, held open for commands that go on to ask it more.
+#pragma once
+
+#include <cstdint>
+
+#include "discovery/survey.hpp"
+#include "fabric/unicast_tables.hpp"
+#include "mad/session.hpp"
+#include "tools/cli/console.hpp"
+
+namespace weft {
+
+class LiveSubnet {
+ public:
+  // Throws Error if the port cannot be opened.
+  LiveSubnet(mad::LocalPort port, std::uint64_t m_key);
+
+  [[nodiscard]] mad::Session& session() { return session_; }
+  // For the way to each node.
+  [[nodiscard]] const discovery::Survey& survey() const { return survey_; }
+
+  // Walks the whole subnet and writes nothing. Throws Error if the local port does not answer.
+  Fabric discover(Console& console);
+  // What the switches forward by. A block that cannot be read has no routes.
+  UnicastTables read_unicast_tables(const Fabric& fabric, Console& console);
+
+ private:
+  void run_with_progress(std::string_view doing, Console& console,
+                         const std::function<void(Task done)>& start);
+  void read_fdr10(Console& console);
+
+  mad::Session session_;
+  discovery::Survey survey_;
+};
+
+}  // namespace weft

@@ -1,0 +1,132 @@
+// weft lab pull, plug and console: hands on the simulated hardware.
+#include "tools/lab/cables.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "fabric/dump.hpp"
+#include "fabric/names.hpp"
+#include "fabric/resolve.hpp"
+#include "ib/text.hpp"
+#include "ib/text_file.hpp"
+#include "tools/cli/source.hpp"
+#include "tools/lab/lab.hpp"
+
+namespace weft::lab {
+namespace {
+
+// Names are looked up in the fabric as it was loaded, so that what was cut off can be plugged back.
+NamedPlace find_in_lab(const Fabric& loaded, const std::string& words, Console& console) {
+  const bool is_lid =
+      parse_number(words.substr(0, words.find(':'))).value_or(~0ULL) <= raw(last_unicast_lid);
+  if (!is_lid) return resolve(loaded, words);
+  const Fabric live = FabricSource{}.picture(console);
+  const auto [node, port] = resolve(live, words);
+  const std::string guid = to_string(live[node].guid());
+  return resolve(loaded, port == no_port ? guid : fmt::format("{}:{}", guid, live[port].number));
+}
+
+class CableCommand final : public Command {
+ public:
+  enum class Action { pull, plug };
+
+  explicit CableCommand(Action action) : pulls_{action == Action::pull} {}
+
+  [[nodiscard]] About about() const override {
+    const std::string name = pulls_ ? "pull" : "plug";
+    return {
+        .name = name,
+        .summary = pulls_ ? "Pull a cable, or all the cables of a node" : "Put pulled cables back",
+        .details = "Returns when the lab's weftd has dealt with the change.",
+        .examples = fmt::format("weft lab {0} leaf1:5\nweft lab {0} spine2", name),
+        .reports = false};
+  }
+
+  void declare(Options& options) override {
+    options.list("PLACE", "", places_, "NODE:PORT, or a whole NODE").required();
+    options.flag("--no-wait", no_wait_,
+                 "Leave it to traps and periodic sweeps, as on real hardware");
+  }
+
+  Exit run(Console& console) override {
+    const LabFolder folder = LabFolder::of_this_shell();
+    const Fabric fabric = read_dump(folder.fabric()).fabric;
+    std::vector<PortId> sockets;
+    for (const std::string& words : places_) {
+      const NamedPlace place = find_in_lab(fabric, words, console);
+      const std::size_t before = sockets.size();
+      for (const PortId port : fabric.external_ports(place.node)) {
+        if (fabric[port].is_cabled() && (place.port == no_port || place.port == port))
+          sockets.push_back(port);
+      }
+      if (sockets.size() == before) {
+        throw Error{
+            {"lab-no-cable", words, "has no cable in this lab", "`weft links` lists them."}};
+      }
+    }
+    bool changed = false;
+    for (const PortId port : sockets) changed = move(folder, fabric, port, console) || changed;
+    if (changed && !no_wait_ && !folder.sweep())
+      console.note("The lab's weftd has not swept after this.");
+    return changed ? Exit::fine : Exit::bad_news;
+  }
+
+ private:
+  bool move(const LabFolder& folder, const Fabric& fabric, PortId port, Console& console) const {
+    const std::string answer =
+        folder.tell_simulator(fmt::format("{} \"{}\"[{}]", pulls_ ? "Unlink" : "ReLink",
+                                          simulator_id(fabric.node_of(port)), fabric[port].number));
+    const bool refused = answer.starts_with("# ") || answer.find("\n# ") != std::string::npos;
+    const std::string_view outcome =
+        pulls_ ? (refused ? "Already out:" : "Pulled") : (refused ? "Already in:" : "Plugged in");
+    console.line(fmt::format("{} {}", outcome, cable_name(fabric, port)));
+    return !refused;
+  }
+
+  bool pulls_;
+  bool no_wait_{};
+  std::vector<std::string> places_;
+};
+
+class ConsoleCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {
+        .name = "console",
+        .summary = "Type one line at ibsim's own console",
+        .examples = "weft lab console Help\nweft lab console 'Error \"S-0002c90200000010\"[1] 10'",
+        .reports = false};
+  }
+
+  void declare(Options& options) override {
+    options.list("WORD", "", words_, "The line").required();
+  }
+
+  Exit run(Console& console) override {
+    constexpr std::size_t longest_line = 125;  // ibsim would take the rest for another
+    const std::string line = printable(fmt::format("{}", fmt::join(words_, " ")));
+    if (line.size() > longest_line) {
+      refuse_usage("weft lab console", "takes at most 125 characters", "Shorten the line.");
+    }
+    std::string answer = LabFolder::of_this_shell().tell_simulator(line);
+    std::ranges::replace(answer, '\t', ' ');
+    for (const std::string_view each : lines_of(answer)) console.line(std::string{each});
+    return Exit::fine;
+  }
+
+ private:
+  std::vector<std::string> words_;
+};
+
+}  // namespace
+
+Commands hands_on_commands() {
+  Commands commands;
+  commands.push_back(std::make_unique<CableCommand>(CableCommand::Action::pull));
+  commands.push_back(std::make_unique<CableCommand>(CableCommand::Action::plug));
+  commands.push_back(std::make_unique<ConsoleCommand>());
+  return commands;
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,162 @@
+// weft lab: a shell, a command or a demonstration on a simulated subnet.
+#include <cstdlib>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "fabric/dump.hpp"
+#include "fabric/shapes.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/fabric_view.hpp"
+#include "tools/commands.hpp"
+#include "tools/lab/cables.hpp"
+#include "tools/lab/lab.hpp"
+
+namespace weft::lab {
+namespace {
+
+constexpr std::string_view usual_shape = "fat2 4 2 4";
+constexpr std::string_view demo_shape = "fat2 3 2 2";
+
+struct DemoStep {
+  std::string_view remark;
+  std::string_view command;
+  int exit_code{};  // what it must be, or the demonstration has failed
+};
+
+const std::vector<DemoStep> demo_steps{
+    {"Every port starts in Initializing, with no LID.", "weft hosts"},
+    {"Now weftd is started, with no config.", ""},
+    {"", "weft status"},
+    {"", "weft topology --format tree"},
+    {"Keep a record of the cabling.", "weft topology -o $WEFT_LAB/before.net"},
+    {"Someone pulls a cable between two switches.", "weft lab pull leaf1:3"},
+    {"", "weft diff $WEFT_LAB/before.net", 1},
+    {"The cable is put back.", "weft lab plug leaf1:3"},
+    {"", "weft diff $WEFT_LAB/before.net"},
+};
+
+int run_demo(Lab& lab, Console& console) {
+  for (const auto& [remark, command, exit_code] : demo_steps) {
+    if (!remark.empty()) {
+      console.line();
+      console.line({fmt::format("# {}", remark), Style::good});
+    }
+    if (command.empty()) {
+      lab.start_daemon({});
+      continue;
+    }
+    console.line({fmt::format("$ {}", command), Style::strong});
+    if (const int code = lab.run({"/bin/sh", "-c", std::string{command}}); code != exit_code) {
+      throw Error{{"lab-failed", std::string{command},
+                   fmt::format("exited {}, not {}", code, exit_code),
+                   "Please report this, with the output above."}};
+    }
+  }
+  console.line();
+  console.line("Run `weft lab` in a terminal to try it yourself.");
+  return 0;
+}
+
+int run_shell(Lab& lab, const Fabric& fabric, Console& console) {
+  console.line({fmt::format("A simulated subnet: {}.", summary_of(fabric)), Style::strong});
+  console.line(fmt::format("This shell is on {}, and sees no real adapter. Try:", lab.host_name()));
+  console.print({.rows = {{"weft topology", "the fabric; also hosts, links, status and doctor"},
+                          {"weft lab pull NODE:PORT", "pull a cable; plug puts it back"},
+                          {"iblinkinfo", "the standard tools work too"},
+                          {"cat $WEFT_LAB/weftd.log", "what the subnet manager did"},
+                          {"exit", "end the lab"}}},
+                "  ");
+  const std::string shell = environment_value("SHELL");
+  std::vector<std::string> words{shell.empty() ? "/bin/sh" : shell};
+  if (shell.ends_with("/bash")) {
+    const std::string rc_file = lab.folder().path + "/bashrc";
+    save_file(rc_file,
+              "lab_path=$PATH\n[ -r ~/.bashrc ] && . ~/.bashrc\n"
+              "PATH=$lab_path:$PATH PS1=\"(lab) $PS1\"\nunset lab_path\n");
+    words.insert(words.end(), {"--rcfile", rc_file});
+  }
+  lab.run(words);
+  return 0;
+}
+
+class LabCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    std::string shapes;
+    for (const std::string_view shape : split(shape_help, ";."))
+      shapes += fmt::format("\n  {}", shape);
+    return {.name = "lab",
+            .topic = Topic::offline,
+            .summary = "Open a shell on a simulated subnet",
+            .details =
+                "Starts ibsim and weftd, and ends them afterwards. With `-- COMMAND` it runs that\n"
+                "in place of a shell, and exits as the command does. The shapes are:" +
+                shapes,
+            .examples = "weft lab\nweft lab fat2 18 9 18\nweft lab fabric.net -- weft doctor",
+            .reports = false};
+  }
+
+  void declare(Options& options) override {
+    options.list("FABRIC", "", fabric_words_,
+                 fmt::format("A dump, or a shape ({} if left out)", usual_shape));
+    options.flag("--demo", demo_, "Show a bring-up, a pulled cable and its repair, and exit");
+    options.flag("--no-sm", no_sm_, "Start no weftd, so that ports stay in Initializing");
+    options.list("--weftd", "FLAG", daemon_flags_, "Pass a flag on, as in --weftd=--lmc=2");
+    options.trailing(command_);
+  }
+
+  [[nodiscard]] Commands subcommands() const override { return hands_on_commands(); }
+
+  Exit run(Console& console) override {
+    if (demo_ &&
+        (no_sm_ || !fabric_words_.empty() || !command_.empty() || !daemon_flags_.empty())) {
+      refuse_usage("--demo", "has its own fabric and its own script", "Give it alone.");
+    }
+    const Fabric fabric = load_fabric(console);
+    try {
+      return static_cast<Exit>(run_lab(fabric, console));
+    } catch (const Interrupted& interrupted) {
+      std::raise(interrupted.signal);
+      return Exit::failed;
+    }
+  }
+
+ private:
+  Fabric load_fabric(Console& console) const {
+    if (fabric_words_.empty()) return make_shape(demo_ ? demo_shape : usual_shape);
+    const std::string words = fmt::format("{}", fmt::join(fabric_words_, " "));
+    const bool like_a_path = words == "-" || words.find_first_of("./") != std::string::npos;
+    if (!like_a_path && (is_shape(words) || access(words.c_str(), F_OK) != 0))
+      return make_shape(words);
+    Dump dump = read_dump(words);
+    for (const Problem& problem : dump.problems) console.warn(problem);
+    return std::move(dump.fabric);
+  }
+
+  int run_lab(const Fabric& fabric, Console& console) const {
+    if (count_subnets(fabric) > 1) {
+      console.note(
+          "This fabric has several subnets. The lab brings up only the one behind its own port.");
+    }
+    const HeldSignals signals;
+    Lab lab{fabric, signals, console};
+    if (demo_) {
+      console.line({fmt::format("A simulated subnet: {}.", summary_of(fabric)), Style::strong});
+      return run_demo(lab, console);
+    }
+    if (!no_sm_) lab.start_daemon(daemon_flags_);
+    return command_.empty() ? run_shell(lab, fabric, console) : lab.run(command_);
+  }
+
+  std::vector<std::string> fabric_words_;
+  std::vector<std::string> daemon_flags_;
+  std::vector<std::string> command_;
+  bool demo_{};
+  bool no_sm_{};
+};
+
+}  // namespace
+}  // namespace weft::lab
+
+std::unique_ptr<weft::Command> weft::lab_command() { return std::make_unique<lab::LabCommand>(); }

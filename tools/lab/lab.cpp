@@ -1,0 +1,315 @@
+#include "tools/lab/lab.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <thread>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "control/client.hpp"
+#include "fabric/addresses.hpp"
+#include "fabric/draft.hpp"
+#include "fabric/dump.hpp"
+#include "fabric/names.hpp"
+#include "ib/text.hpp"
+#include "ib/text_file.hpp"
+#include "tools/cli/source.hpp"
+
+namespace weft::lab {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view simulator_prompt = "sim> ";
+constexpr std::size_t most_log_bytes = 256UL << 20;
+
+std::string read_log(const std::string& path) {
+  return fs::exists(path) ? read_text_file(path, most_log_bytes) : "";
+}
+
+[[noreturn]] void report_failure(std::string program, std::string_view fault,
+                                 const std::string& log) {
+  const std::string text = read_log(log);
+  const auto lines = split(text, "\n");
+  throw Error{
+      {.code = "lab-failed",
+       .place = std::move(program),
+       .fault = fmt::format("{}: {}", fault, lines.empty() ? "it said nothing" : lines.back()),
+       .cure = "Mend what it complains of, and start the lab again."}};
+}
+
+std::string needed_program(const std::string& name, std::vector<std::string> folders,
+                           std::string cure) {
+  const auto path = find_program(name, std::move(folders));
+  if (!path) throw Error{{"lab-missing-program", name, "is not installed", std::move(cure)}};
+  return *path;
+}
+
+// Beside this program in a build tree, and in sbin once installed.
+std::vector<std::string> own_folders() {
+  const fs::path bin = fs::read_symlink("/proc/self/exe").parent_path();
+  return {bin, bin.parent_path() / "sbin"};
+}
+
+// ibsim attaches a program to port 1 of a host, or to a switch.
+NodeId choose_host(const Fabric& fabric) {
+  const auto is_usable = [&](NodeId node) {
+    const PortId first = fabric.port(node, PortNumber{1});
+    return fabric.is_switch(node) || (first != no_port && fabric[first].is_cabled());
+  };
+  if (fabric.origin() != no_port && is_usable(fabric[fabric.origin()].node)) {
+    return fabric[fabric.origin()].node;
+  }
+  for (const NodeId node : fabric.adapters()) {
+    if (is_usable(node)) return node;
+  }
+  return NodeId{0};
+}
+
+// ibsim would run a speed that it does not know as SDR, which looks like a fault.
+Fabric within_simulator_speeds(const Fabric& fabric, Console& console) {
+  Draft draft{fabric};
+  bool slowed = false;
+  for (const PortId id : fabric.ports()) {
+    LinkMode& mode = draft[fabric.key(id)].info.mode;
+    slowed = slowed || (fabric[id].is_cabled() && mode.speed > Speed::hdr);
+    mode = mode.rate() == Rate{} ? LinkMode{4, Speed::qdr}
+                                 : LinkMode{mode.lanes, std::min(mode.speed, Speed::hdr)};
+  }
+  if (slowed) console.note("ibsim knows no speed above HDR, so faster links run at HDR here.");
+  return draft.build();
+}
+
+bool has_settled(const control::Reply& reply) {
+  return std::ranges::any_of(reply.subnets, [](const control::Subnet& subnet) {
+    return subnet.health == "up" || subnet.health == "degraded";
+  });
+}
+
+}  // namespace
+
+std::string simulator_id(const Node& node) {
+  const char kind = node.is_switch() ? 'S' : node.info.kind == NodeKind::router ? 'R' : 'H';
+  return fmt::format("{}-{:016x}", kind, raw(node.guid()));
+}
+
+LabFolder LabFolder::of_this_shell() {
+  if (!is_in_lab()) {
+    throw Error{{.code = "lab-absent",
+                 .place = "weft lab",
+                 .fault = "can change only a simulated subnet, and this shell is not in one",
+                 .cure = "Start one with `weft lab`."}};
+  }
+  return {environment_value("WEFT_LAB")};
+}
+
+std::string LabFolder::tell_simulator(const std::string& command) const {
+  const auto close_file = [](const int* file) { close(*file); };
+  const int input = open(console_input().c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+  const std::unique_ptr<const int, decltype(close_file)> closer{input >= 0 ? &input : nullptr,
+                                                                close_file};
+  // Under the lock, all that is in the output is the answer to this line.
+  const std::string line = command + '\n';
+  const bool sent = input >= 0 && flock(input, LOCK_EX) == 0 &&
+                    truncate(console_output().c_str(), 0) == 0 &&
+                    write(input, line.data(), line.size()) == std::ssize(line);
+  for (const Time deadline = Time::clock::now() + 30s; sent && Time::clock::now() < deadline;) {
+    const std::string output = read_log(console_output());
+    if (const auto end = output.find(simulator_prompt); end != std::string::npos) {
+      return output.substr(0, end);
+    }
+    std::this_thread::sleep_for(1ms);
+  }
+  throw Error{{"lab-failed", "ibsim", "does not answer", "Leave the lab, and start it again."}};
+}
+
+bool LabFolder::sweep() const {
+  try {
+    const control::Reply reply = control::ask(socket(), {.command = "sweep"}, 5min);
+    return std::ranges::any_of(reply.subnets, [](const auto& subnet) { return !subnet.refusal; });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Lab::Scratch::Scratch() {
+  constexpr std::size_t longest_parent = 64;  // a socket's path has to be short
+  std::string parent = environment_value("TMPDIR");
+  if (!parent.starts_with('/') || parent.size() > longest_parent) parent = "/tmp";
+  folder.path = parent + "/weft-lab-XXXXXX";
+  if (mkdtemp(folder.path.data()) == nullptr) {
+    throw Error{{"lab-failed", parent,
+                 fmt::format("takes no new folder ({})", std::strerror(errno)),
+                 "Set TMPDIR to a folder that you can write to."}};
+  }
+}
+
+Lab::Scratch::~Scratch() {
+  std::error_code ignored;
+  fs::remove_all(folder.path, ignored);
+}
+
+Lab::Lab(const Fabric& fabric, const HeldSignals& signals, Console& console)
+    : signals_{signals}, console_{console} {
+  const std::string cure =
+      "Install the simulator: on Debian and Ubuntu, `apt install ibsim-utils`.";
+  const std::string simulator = needed_program("ibsim", {}, cure);
+  const std::string preload = find_preload(needed_program("ibsim-run", {}, cure));
+  const NodeId host = choose_host(fabric);
+  host_name_ = name_of(fabric, host);
+  environment_ = {"IBSIM_SOCKNAME=" + fs::path{folder().path}.filename().string()};
+  save_file(folder().fabric(), to_ibnetdiscover(within_simulator_speeds(fabric, console)));
+  save_file(folder().config(), "# The lab's weftd reads this file again on `weft reload`.\n");
+  start_simulator(simulator, fabric);
+
+  const std::vector<std::string> own = own_folders();
+  environment_.insert(
+      environment_.end(),
+      {"LD_PRELOAD=" + preload, "SIM_HOST=" + simulator_id(fabric[host]),
+       "WEFT_LAB=" + folder().path, "WEFT_SOCKET=" + folder().socket(),
+       "OSM_CACHE_DIR=" + folder().path, "OSM_TMP_DIR=" + folder().path,
+       fmt::format("PATH={}:{}:{}:/usr/sbin", own[0], own[1], environment_value("PATH"))});
+}
+
+// Only the wrapper script knows where the simulator's library is.
+std::string Lab::find_preload(const std::string& wrapper) {
+  const std::string answer = folder().path + "/preload";
+  Child child{{.words = {wrapper, "printenv", "LD_PRELOAD"},
+               .environment = {"LD_PRELOAD="},
+               .output = answer}};
+  while (!child.exit_code()) signals_.pause(10ms);
+  // If the library does not load, the loader complains into the same file. Programs would then
+  // run without it, and reach the real adapters.
+  std::string library{trimmed(read_log(answer))};
+  if (access(library.c_str(), R_OK) != 0)
+    report_failure(wrapper, "has no library that loads", answer);
+  fs::remove(answer);
+  return library;
+}
+
+void Lab::start_simulator(const std::string& program, const Fabric& fabric) {
+  constexpr std::size_t usual_lids = 30720;
+  const bool many_lids =
+      raw(Addresses::as_seen(fabric).top()) + fabric.end_ports().size() >= usual_lids;
+  const auto with_room = [](std::size_t count) { return std::to_string(count + 64); };
+  mkfifo(folder().console_input().c_str(), 0600);
+  simulator_.emplace(
+      Launch{.words = {program, "-s", "-N", with_room(fabric.nodes().size()), "-S",
+                       with_room(fabric.switches().size()), "-P", with_room(fabric.ports().size()),
+                       "-L", many_lids ? "49152" : std::to_string(usual_lids), folder().fabric()},
+             .environment = {environment_.front(), "LD_PRELOAD="},
+             .folder = folder().path,
+             .output = folder().console_output(),
+             .input = folder().console_input()});
+  console_.progress("Loading the fabric into ibsim");
+  while (read_log(folder().console_output()).find(simulator_prompt) == std::string::npos) {
+    if (simulator_->exit_code())
+      report_failure("ibsim", "did not load the fabric", folder().console_output());
+    signals_.pause(10ms);
+  }
+  living_clients();  // it prompts once before it listens, and this is answered only after
+}
+
+void Lab::start_daemon(const std::vector<std::string>& flags) {
+  // Naming the simulated adapter keeps it off any real one, whatever else goes wrong.
+  Launch launch{.words = {needed_program("weftd", own_folders(), "Install it beside weft."), "--ca",
+                          std::string{simulated_adapter}, "--config", folder().config(),
+                          "--state-dir", folder().path, "--socket", folder().socket()},
+                .environment = environment_,
+                .folder = folder().path,
+                .output = folder().daemon_log()};
+  launch.words.insert(launch.words.end(), flags.begin(), flags.end());
+  launch.environment.emplace_back("NOTIFY_SOCKET=");
+  daemon_.emplace(launch);
+  console_.progress("Bringing the subnet up");
+  for (const Time deadline = Time::clock::now() + 5min; Time::clock::now() < deadline;) {
+    signals_.pause(20ms);
+    if (daemon_->exit_code()) report_failure("weftd", "ended", folder().daemon_log());
+    try {
+      if (has_settled(control::ask(folder().socket(), {.command = "status"}, 1s))) return;
+    } catch (const Error&) {
+      continue;  // it is not listening yet
+    }
+  }
+  report_failure("weftd", "did not bring the subnet up", folder().daemon_log());
+}
+
+int Lab::run(const std::vector<std::string>& words) {
+  // The simulator's library keeps a made-up /sys in the current folder.
+  const bool can_stay = access(".", W_OK) == 0;
+  if (!can_stay)
+    console_.note(fmt::format("This folder is read-only, so the lab runs in {}.", folder().path));
+  console_.flush();
+  Child child{
+      {.words = words, .environment = environment_, .folder = can_stay ? "" : folder().path}};
+  try {
+    while (!child.exit_code()) {
+      signals_.pause(500ms, true);
+      if (simulator_->exit_code()) report_failure("ibsim", "ended", folder().console_output());
+      living_clients();
+    }
+  } catch (const Interrupted& interrupted) {
+    // An interactive shell heeds only a hang-up.
+    child.stop(isatty(STDIN_FILENO) == 1 ? SIGHUP : interrupted.signal);
+    throw;
+  }
+  return *child.exit_code();
+}
+
+std::vector<pid_t> Lab::living_clients() {
+  std::vector<pid_t> living;
+  const std::string answer = folder().tell_simulator("Attached");
+  for (const std::string_view line : lines_of(answer)) {
+    const auto words = split(line, " :");  // Client 3: pid 1234 connected at …
+    const auto pid = static_cast<pid_t>(
+        words.size() > 3 && words[0] == "Client" ? parse_number(words[3]).value_or(0) : 0);
+    if (pid <= 0) continue;
+    if (kill(pid, 0) == 0 || errno != ESRCH) {
+      living.push_back(pid);
+    } else {
+      killed_clients_.push_back(pid);
+      std::ignore = folder().tell_simulator(fmt::format("X {}", words[1]));
+    }
+  }
+  remove_litter();
+  return living;
+}
+
+// A client that is killed leaves its made-up /sys behind.
+void Lab::remove_litter() {
+  std::error_code ignored;
+  for (const pid_t pid : std::exchange(killed_clients_, {})) {
+    const fs::path litter = fmt::format("sys-{}", pid);
+    if (fs::exists(litter / "sys/class/infiniband" / simulated_adapter, ignored)) {
+      fs::remove_all(litter, ignored);
+    }
+  }
+}
+
+Lab::~Lab() {
+  daemon_.reset();
+  if (!simulator_ || simulator_->exit_code()) return;
+  // What was left running in the background would wait for the simulator for ever.
+  try {
+    const Time deadline = Time::clock::now() + 1s;
+    for (const pid_t pid : living_clients()) kill(pid, SIGTERM);
+    while (!living_clients().empty() && Time::clock::now() < deadline)
+      std::this_thread::sleep_for(10ms);
+    for (const pid_t pid : living_clients()) {
+      kill(pid, SIGKILL);
+      killed_clients_.push_back(pid);
+    }
+    remove_litter();
+  } catch (const Error& error) {
+    console_.warn(error.problem());
+  }
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,78 @@
+// A simulated subnet: ibsim and weftd, with all their files in one private folder.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabric/fabric.hpp"
+#include "tools/cli/console.hpp"
+#include "tools/lab/process.hpp"
+
+namespace weft::lab {
+
+// The files of a lab. Programs inside it find the folder in WEFT_LAB.
+struct LabFolder {
+  std::string path;
+
+  // Throws Error outside a lab.
+  static LabFolder of_this_shell();
+
+  [[nodiscard]] std::string fabric() const { return path + "/fabric.net"; }
+  [[nodiscard]] std::string config() const { return path + "/weftd.toml"; }
+  [[nodiscard]] std::string socket() const { return path + "/weftd.sock"; }
+  [[nodiscard]] std::string daemon_log() const { return path + "/weftd.log"; }
+  [[nodiscard]] std::string console_input() const { return path + "/ibsim.in"; }
+  [[nodiscard]] std::string console_output() const { return path + "/ibsim.out"; }
+
+  // Types one line at ibsim's console, and returns what it printed. Throws Error if it is gone.
+  [[nodiscard]] std::string tell_simulator(const std::string& command) const;
+  // Has weftd look at the fabric, and waits for its repair. False if none is running or able.
+  [[nodiscard]] bool sweep() const;
+};
+
+// "H-0002c90300000010": what ibsim calls a node.
+std::string simulator_id(const Node& node);
+
+class Lab {
+ public:
+  // Returns once the simulator has loaded the fabric.
+  Lab(const Fabric& fabric, const HeldSignals& signals, Console& console);
+  Lab(const Lab&) = delete;
+  Lab& operator=(const Lab&) = delete;
+  ~Lab();
+
+  // Returns once the subnet is up.
+  void start_daemon(const std::vector<std::string>& flags);
+  // In the foreground, inside the lab. Returns its exit code.
+  int run(const std::vector<std::string>& words);
+
+  [[nodiscard]] const LabFolder& folder() const { return scratch_.folder; }
+  // The node that programs in the lab seem to run on.
+  [[nodiscard]] const std::string& host_name() const { return host_name_; }
+
+ private:
+  struct Scratch {
+    Scratch();
+    ~Scratch();
+    LabFolder folder;
+  };
+
+  std::string find_preload(const std::string& wrapper);
+  void start_simulator(const std::string& program, const Fabric& fabric);
+  // The process ids of the programs that are attached to the simulator, after freeing the places
+  // of those that were killed: it has only ten.
+  std::vector<pid_t> living_clients();
+  void remove_litter();
+
+  const HeldSignals& signals_;
+  Console& console_;
+  Scratch scratch_;
+  std::string host_name_;
+  std::vector<std::string> environment_;
+  std::vector<pid_t> killed_clients_;
+  std::optional<Child> simulator_;
+  std::optional<Child> daemon_;
+};
+
+}  // namespace weft::lab

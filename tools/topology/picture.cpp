@@ -1,0 +1,165 @@
+#include "tools/topology/picture.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "fabric/outline.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/fabric_view.hpp"
+#include "tools/topology/tiers.hpp"
+
+namespace weft {
+namespace {
+
+Health own_health(const Fabric& fabric, PortId id) {
+  const Port& port = fabric[id];
+  if (port.gap != Gap::none || fabric[port.node].silent) return Health::error;
+  const bool idle =
+      port.is_cabled() && state_is_known(port) && link_state(fabric, id) != PortState::active;
+  return idle ? Health::warning : Health::fine;
+}
+
+void judge_health(Picture& picture) {
+  const Fabric& fabric = picture.fabric;
+  picture.health.resize(fabric.ports().size());
+  const auto worsen = [&](PortId port, Health health) {
+    for (const PortId end : {port, fabric[port].peer}) {
+      if (end != no_port) picture.health[raw(end)] = std::max(picture.health[raw(end)], health);
+    }
+  };
+  for (const PortId port : fabric.ports()) worsen(port, own_health(fabric, port));
+  for (const MapFinding& finding : picture.findings) {
+    for (const PortKey key : finding.ports) {
+      const auto port = fabric.find_port(key);
+      if (!port || finding.severity == Severity::info) continue;
+      worsen(*port, finding.severity == Severity::error ? Health::error : Health::warning);
+    }
+  }
+}
+
+// Hosts with a cable to another host, or with none at all, each next to its neighbour.
+std::vector<NodeId> unswitched_hosts(const Fabric& fabric) {
+  std::vector<NodeId> order;
+  std::vector<bool> placed(fabric.nodes().size());
+  for (const NodeId first : sorted_by_name(fabric, fabric.adapters())) {
+    for (std::vector<NodeId> waiting{first}; !waiting.empty();) {
+      const NodeId node = waiting.back();
+      waiting.pop_back();
+      if (placed[raw(node)]) continue;
+      placed[raw(node)] = true;
+      bool switched = false;
+      bool direct = false;
+      for (const PortId port : fabric.external_ports(node)) {
+        if (!fabric[port].is_cabled()) continue;
+        const NodeId far = fabric[fabric[port].peer].node;
+        (fabric.is_switch(far) ? switched : direct) = true;
+        if (!fabric.is_switch(far)) waiting.push_back(far);
+      }
+      if (direct || !switched) order.push_back(node);
+    }
+  }
+  return order;
+}
+
+void place_in_a_circle(const std::vector<NodeId>& hosts, Picture& picture) {
+  const auto count = static_cast<double>(hosts.size());
+  const double across = std::max(1.0, count / 4);
+  const double down = hosts.size() > 2 ? std::max(0.8, count / 16) : 0;
+  const double start = hosts.size() > 2 ? 0 : -std::numbers::pi / 2;
+  for (std::size_t i = 0; i < hosts.size(); ++i) {
+    const double angle = start + 2 * std::numbers::pi * static_cast<double>(i) / count;
+    picture.boxes.push_back(
+        {hosts[i], 0.5 + across * (1 + std::sin(angle)), down * (1 - std::cos(angle))});
+  }
+  picture.width = 2 * across + 1;
+}
+
+// The middle of the switch's columns, which start at `next`.
+double hang_hosts(NodeId node, std::span<const PortId> hosts, std::size_t tallest, double& next,
+                  Picture& picture) {
+  const double first = next;
+  const std::size_t count = (hosts.size() + tallest - 1) / tallest;
+  for (std::size_t left = count; left > 0; --left) {
+    const auto ports = hosts.first((hosts.size() + left - 1) / left);
+    picture.columns.push_back({node, next++ + 0.5, {ports.begin(), ports.end()}});
+    picture.longest_column = std::max(picture.longest_column, ports.size());
+    hosts = hosts.subspan(ports.size());
+  }
+  if (count == 0) ++next;
+  return (first + next) / 2;
+}
+
+void place_in_tiers(const std::vector<NodeId>& unswitched, Picture& picture) {
+  const Tiers tiers = find_tiers(picture.fabric);
+  const auto leaf_row = static_cast<double>(tiers.rows.size() - 1);
+  const std::size_t tallest = std::clamp<std::size_t>(picture.fabric.adapters().size() / 6, 4, 26);
+  double next = 0;
+  for (const NodeId leaf : tiers.rows.front()) {
+    const double x = hang_hosts(leaf, tiers.hosts[raw(leaf)], tallest, next, picture);
+    picture.boxes.push_back({leaf, x, leaf_row});
+  }
+  for (const NodeId host : unswitched) picture.boxes.push_back({host, next++ + 0.5, leaf_row});
+  std::size_t widest = 0;
+  for (const std::vector<NodeId>& row : std::span{tiers.rows}.subspan(1)) {
+    widest = std::max(widest, row.size());
+    for (const NodeId node : row) {
+      const std::vector<PortId>& hosts = tiers.hosts[raw(node)];
+      if (!hosts.empty()) hang_hosts(node, hosts, tallest, next, picture);
+    }
+  }
+  picture.width = std::max(next, static_cast<double>(widest));
+  for (Picture::Box& box : picture.boxes) box.x *= picture.width / next;
+  for (Picture::Column& column : picture.columns) column.x *= picture.width / next;
+  for (std::size_t tier = 1; tier < tiers.rows.size(); ++tier) {
+    const double step = picture.width / static_cast<double>(tiers.rows[tier].size());
+    double x = -step / 2;
+    for (const NodeId node : tiers.rows[tier]) {
+      picture.boxes.push_back({node, x += step, leaf_row - static_cast<double>(tier)});
+    }
+  }
+}
+
+}  // namespace
+
+Picture::Picture(const Fabric& seen, std::vector<MapFinding> found)
+    : fabric{seen}, findings{std::move(found)} {
+  judge_health(*this);
+  if (fabric.switches().empty()) {
+    place_in_a_circle(unswitched_hosts(fabric), *this);
+  } else {
+    place_in_tiers(unswitched_hosts(fabric), *this);
+  }
+  for (const Box& box : boxes) lowest_row = std::max(lowest_row, box.y);
+  cables = fabric.cables();
+  std::erase_if(cables, [&](PortId end) {
+    return fabric.node_of(end).is_switch() != fabric.node_of(fabric[end].peer).is_switch();
+  });
+}
+
+std::string_view colour_of(Speed speed) {
+  constexpr std::array colours{"#8b95a5", "#9a8f86", "#8f9a5b", "#4ba36a", "#2fae94",
+                               "#17a5c0", "#5b9bd5", "#4c7df0", "#8b66f0", "#cf5fd0"};
+  return colours[raw(speed)];
+}
+
+std::string_view colour_of(const Picture& picture, PortId port) {
+  switch (picture.health[raw(port)]) {
+    case Health::error: return "#e5484d";
+    case Health::warning: return "#f0a020";
+    case Health::fine: break;
+  }
+  return colour_of(running_mode(picture.fabric, port).speed);
+}
+
+std::string escape_markup(std::string_view text) {
+  std::string escaped;
+  for (const char letter : printable(text)) {
+    const bool special = std::string_view{"<>&\"'"}.find(letter) != std::string_view::npos;
+    escaped += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string{letter};
+  }
+  return escaped;
+}
+
+}  // namespace weft

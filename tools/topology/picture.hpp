@@ -1,0 +1,62 @@
+// A fabric laid out for drawing, and the formats that draw it.
+//
+// Switches are boxes in rows, a row for each tier. Under them, the host ports of each switch hang
+// in columns. Hosts that are cabled to each other are boxes too. Distances across are in columns.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabric/fabric.hpp"
+#include "fabric/unicast_tables.hpp"
+#include "ib/problem.hpp"
+
+namespace weft {
+
+enum class Health { fine, warning, error };
+
+// Something to list beside the map, and to mark on it.
+struct MapFinding {
+  Severity severity{};
+  Problem what;
+  std::vector<PortKey> ports;  // port 0 stands for a whole node
+};
+
+struct Picture {
+  struct Box {
+    NodeId node{};
+    double x{};  // of its middle
+    double y{};  // in rows, from the top
+  };
+  struct Column {
+    NodeId from{};
+    double x{};
+    std::vector<PortId> ports;
+  };
+
+  Picture(const Fabric& fabric, std::vector<MapFinding> findings);
+
+  const Fabric& fabric;
+  std::vector<MapFinding> findings;
+  std::vector<Health> health;  // by PortId; both ends of a cable have the same
+  std::vector<Box> boxes;
+  std::vector<Column> columns;
+  std::vector<PortId> cables;  // those between two boxes
+  double width = 1;
+  double lowest_row{};
+  std::size_t longest_column{};
+};
+
+// Slow speeds are dull and fast ones vivid; amber and red are kept for health.
+std::string_view colour_of(Speed speed);
+std::string_view colour_of(const Picture& picture, PortId port);
+// For HTML, SVG and XML.
+std::string escape_markup(std::string_view text);
+
+std::string to_svg(const Picture& picture);
+std::string to_dot(const Picture& picture);
+// Without tables, the page shows the shortest paths between two hosts in place of their route.
+std::string to_html(const Picture& picture, const std::optional<UnicastTables>& tables);
+
+}  // namespace weft

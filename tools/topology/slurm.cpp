@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fabric/names.hpp"
+#include "ib/text.hpp"
+#include "tools/topology/outlines.hpp"
+#include "tools/topology/tiers.hpp"
+
+namespace weft {
+namespace {
+
+bool suits_slurm(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
+         c == '_';
+}
+
+struct NumberedName {
+  std::string_view stem;
+  std::string_view digits;  // empty if it does not end in a number that can be folded
+  std::uint64_t number{};
+
+  explicit NumberedName(std::string_view name) : stem{name} {
+    constexpr std::size_t most_digits = 9;
+    const std::size_t start = name.find_last_not_of("0123456789") + 1;
+    if (start == name.size() || name.size() - start > most_digits) return;
+    stem = name.substr(0, start);
+    digits = name.substr(start);
+    number = parse_number(digits).value_or(0);
+  }
+};
+
+// Slurm pads a range to the width of its first number.
+std::string fold_numbers(std::span<const NumberedName> names) {
+  std::string ranges;
+  for (std::size_t first = 0, last = 0; first < names.size(); first = ++last) {
+    const auto follows = [&](std::size_t i) {
+      return names[i].digits ==
+             fmt::format("{:0{}}", names[i - 1].number + 1, names[first].digits.size());
+    };
+    while (last + 1 < names.size() && follows(last + 1)) ++last;
+    ranges += fmt::format("{}{}", first == 0 ? "" : ",", names[first].digits);
+    if (last > first) ranges += fmt::format("-{}", names[last].digits);
+  }
+  return names.size() == 1 ? ranges : "[" + ranges + "]";
+}
+
+// Slurm wants a tree: a switch has hosts or switches under it, never both, and a job can span only
+// hosts that have some switch above them all.
+class SlurmWriter {
+ public:
+  explicit SlurmWriter(const Fabric& fabric)
+      : fabric_{fabric}, tiers_{find_tiers(fabric)}, entries_(fabric.switches().size()) {}
+
+  std::string write(std::vector<Problem>& problems) {
+    for (const std::vector<NodeId>& row : tiers_.rows) {
+      for (const NodeId node : row) write_switch(node);
+    }
+    write_roots();
+    if (text_.empty()) {
+      throw Error{{"slurm-empty", "the fabric", "has no switch with a named host on it",
+                   "Slurm needs no topology.conf without switches. Otherwise name the hosts with "
+                   "rdma-ndd or --node-name-map."}};
+    }
+    if (!unnamed_.empty()) {
+      problems.push_back(
+          {"host-unnamed", name_of(fabric_, *unnamed_.begin()),
+           fmt::format("has no usable host name; {} left out", counted(unnamed_.size(), "adapter")),
+           "Run rdma-ndd on each such host, or name it with --node-name-map."});
+    }
+    return "# topology.conf for TopologyPlugin=topology/tree, written by `weft topology`.\n" +
+           text_;
+  }
+
+ private:
+  struct Entry {
+    std::string name;  // empty if no host is under it
+    std::set<NodeId> covers;
+    bool has_parent{};
+  };
+
+  std::string unique_name(std::string name) {
+    std::ranges::replace_if(name, [](char c) { return !suits_slurm(c); }, '_');
+    std::string unique = name;
+    for (unsigned copy = 2; !names_.insert(unique).second; ++copy)
+      unique = fmt::format("{}_{}", name, copy);
+    return unique;
+  }
+
+  std::vector<std::string> host_names(NodeId node) {
+    std::vector<std::string> names;
+    for (const PortId port : tiers_.hosts[raw(node)]) {
+      if (fabric_.node_of(port).info.kind == NodeKind::router) continue;
+      std::string name = host_name(fabric_.node_of(port));
+      name = name.substr(0, name.find('.'));
+      if (name.empty() || !std::ranges::all_of(name, suits_slurm)) {
+        unnamed_.insert(fabric_[port].node);
+      } else if (std::ranges::count(names, name) == 0) {
+        names.push_back(name);
+      }
+    }
+    return names;
+  }
+
+  void write_line(const std::string& name, std::string_view key,
+                  const std::vector<std::string>& members) {
+    text_ += fmt::format("SwitchName={} {}={}\n", name, key, fold_names(members));
+  }
+
+  void write_switch(NodeId node) {
+    Entry& entry = entries_[raw(node)];
+    const std::vector<std::string> hosts = host_names(node);
+    std::vector<std::string> children;
+    for (const NodeId lower : tiers_.below(node)) {
+      Entry& child = entries_[raw(lower)];
+      if (child.name.empty()) continue;
+      child.has_parent = true;
+      children.push_back(child.name);
+      entry.covers.insert(child.covers.begin(), child.covers.end());
+    }
+    if (hosts.empty() && children.empty()) return;
+    entry.name = unique_name(name_of(fabric_, node));
+    if (!hosts.empty()) entry.covers.insert(node);
+    if (children.empty()) return write_line(entry.name, "Nodes", hosts);
+    if (!hosts.empty()) {
+      children.push_back(unique_name(entry.name + "-hosts"));
+      write_line(children.back(), "Nodes", hosts);
+    }
+    write_line(entry.name, "Switches", children);
+  }
+
+  void write_roots() {
+    struct Part {
+      std::vector<std::string> tops;
+      std::set<NodeId> all;
+      std::size_t most_covered{};
+    };
+    std::map<NodeId, Part> parts;
+    for (const std::vector<NodeId>& row : tiers_.rows) {
+      for (const NodeId node : row) {
+        const Entry& entry = entries_[raw(node)];
+        if (entry.name.empty() || entry.has_parent) continue;
+        Part& part = parts[tiers_.part[raw(node)]];
+        part.tops.push_back(entry.name);
+        part.all.insert(entry.covers.begin(), entry.covers.end());
+        part.most_covered = std::max(part.most_covered, entry.covers.size());
+      }
+    }
+    for (const auto& [first, part] : parts) {
+      if (part.most_covered == part.all.size()) continue;
+      text_ += "# Not a real switch: it lets a job span switches that have none above them all.\n";
+      write_line(unique_name("fabric"), "Switches", part.tops);
+    }
+  }
+
+  const Fabric& fabric_;
+  Tiers tiers_;
+  std::vector<Entry> entries_;  // by NodeId
+  std::set<std::string> names_;
+  std::set<NodeId> unnamed_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string fold_names(const std::vector<std::string>& names) {
+  std::vector<NumberedName> numbered;
+  for (const std::string& name : names) numbered.emplace_back(name);
+  std::string folded;
+  for (auto first = numbered.begin(); first != numbered.end();) {
+    const auto end = std::find_if(first + 1, numbered.end(), [&](const NumberedName& name) {
+      return name.stem != first->stem || name.digits.empty() || first->digits.empty();
+    });
+    folded +=
+        fmt::format("{}{}{}", folded.empty() ? "" : ",", first->stem, fold_numbers({first, end}));
+    first = end;
+  }
+  return folded;
+}
+
+std::string to_slurm(const Fabric& fabric, std::vector<Problem>& problems) {
+  return SlurmWriter{fabric}.write(problems);
+}
+
+}  // namespace weft

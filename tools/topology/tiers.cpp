@@ -1,0 +1,129 @@
+#include "tools/topology/tiers.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "fabric/outline.hpp"
+
+namespace weft {
+namespace {
+
+constexpr unsigned no_tier = ~0U;
+
+void find_neighbours(const Fabric& fabric, const std::vector<NodeId>& by_name, Tiers& tiers) {
+  for (const NodeId node : by_name) {
+    for (const PortId port : fabric.external_ports(node)) {
+      if (!fabric[port].is_cabled()) continue;
+      const NodeId far = fabric[fabric[port].peer].node;
+      if (!fabric.is_switch(far) || far == node) continue;
+      std::vector<NodeId>& list = tiers.neighbours[raw(far)];
+      if (list.empty() || list.back() != node) list.push_back(node);
+    }
+  }
+  for (const NodeId node : sorted_by_name(fabric, fabric.adapters())) {
+    for (const PortId port : fabric.external_ports(node)) {
+      const PortId at = fabric.attachment(port);
+      if (at != no_port && !is_part_of_switch(fabric[node])) {
+        tiers.hosts[raw(fabric[at].node)].push_back(port);
+      }
+    }
+  }
+}
+
+// A spine often carries a few service hosts, but far fewer than the leaves below it.
+bool looks_like_leaf(const Tiers& tiers, NodeId node) {
+  const std::size_t hosts = tiers.hosts[raw(node)].size();
+  const std::vector<NodeId>& neighbours = tiers.neighbours[raw(node)];
+  const std::size_t fuller = std::ranges::count_if(
+      neighbours, [&](NodeId other) { return tiers.hosts[raw(other)].size() > 2 * hosts; });
+  return hosts > 0 && (fuller < 2 || 2 * fuller < neighbours.size());
+}
+
+void climb_from(std::vector<NodeId> leaves, Tiers& tiers) {
+  for (const NodeId leaf : leaves) tiers.tier[raw(leaf)] = 0;
+  for (std::size_t next = 0; next < leaves.size(); ++next) {
+    const NodeId node = leaves[next];
+    for (const NodeId other : tiers.neighbours[raw(node)]) {
+      if (tiers.tier[raw(other)] != no_tier) continue;
+      tiers.tier[raw(other)] = tiers.tier[raw(node)] + 1;
+      leaves.push_back(other);
+    }
+  }
+}
+
+void assign_tiers(const std::vector<NodeId>& by_name, Tiers& tiers) {
+  std::set<std::vector<NodeId>> above_leaves;
+  for (const NodeId node : by_name) {
+    if (looks_like_leaf(tiers, node) && tiers.hosts[raw(node)].size() > 1) {
+      above_leaves.insert(tiers.neighbours[raw(node)]);
+    }
+  }
+  std::vector<NodeId> leaves;
+  for (const NodeId node : by_name) {
+    // A leaf that has no hosts yet is cabled just as its fellows are.
+    const bool like_its_fellows = above_leaves.contains(tiers.neighbours[raw(node)]);
+    if (looks_like_leaf(tiers, node) || like_its_fellows) leaves.push_back(node);
+  }
+  climb_from(leaves, tiers);
+  for (const NodeId node : by_name) {
+    if (tiers.tier[raw(node)] == no_tier) climb_from({node}, tiers);
+  }
+}
+
+// For each switch up to a tier, the first by name that it is joined to without going higher.
+std::vector<NodeId> pods_up_to(unsigned tier, const std::vector<NodeId>& by_name,
+                               const Tiers& tiers) {
+  constexpr NodeId none{~0U};
+  std::vector<NodeId> pod(by_name.size(), none);
+  for (const NodeId first : by_name) {
+    for (std::vector<NodeId> waiting{first}; !waiting.empty();) {
+      const NodeId node = waiting.back();
+      waiting.pop_back();
+      if (pod[raw(node)] != none) continue;
+      if (tiers.tier[raw(node)] > tier) {
+        if (node == first) pod[raw(node)] = first;
+        continue;
+      }
+      pod[raw(node)] = first;
+      waiting.insert(waiting.end(), tiers.neighbours[raw(node)].begin(),
+                     tiers.neighbours[raw(node)].end());
+    }
+  }
+  return pod;
+}
+
+}  // namespace
+
+std::vector<NodeId> Tiers::below(NodeId node) const {
+  std::vector<NodeId> lower = neighbours[raw(node)];
+  std::erase_if(lower, [&](NodeId other) { return tier[raw(other)] >= tier[raw(node)]; });
+  return lower;
+}
+
+Tiers find_tiers(const Fabric& fabric) {
+  constexpr unsigned deepest_pods = 4;
+  const std::vector<NodeId> by_name = sorted_by_name(fabric, fabric.switches());
+  Tiers tiers;
+  if (by_name.empty()) return tiers;
+  tiers.tier.assign(by_name.size(), no_tier);
+  tiers.neighbours.resize(by_name.size());
+  tiers.hosts.resize(by_name.size());
+  find_neighbours(fabric, by_name, tiers);
+  assign_tiers(by_name, tiers);
+  tiers.part = pods_up_to(no_tier, by_name, tiers);
+
+  std::vector<std::size_t> rank(by_name.size());
+  for (std::size_t i = 0; i < by_name.size(); ++i) rank[raw(by_name[i])] = i;
+  std::vector<NodeId> order = by_name;
+  const auto group_by = [&](const std::vector<NodeId>& pods) {
+    std::ranges::stable_sort(order, {}, [&](NodeId node) { return rank[raw(pods[raw(node)])]; });
+  };
+  for (unsigned tier = 1; tier <= deepest_pods; ++tier) group_by(pods_up_to(tier, by_name, tiers));
+  group_by(tiers.part);
+
+  tiers.rows.resize(std::ranges::max(tiers.tier) + 1);
+  for (const NodeId node : order) tiers.rows[tiers.tier[raw(node)]].push_back(node);
+  return tiers;
+}
+
+}  // namespace weft

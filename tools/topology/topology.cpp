@@ -1,0 +1,125 @@
+// weft topology: the whole fabric, in one of several formats.
+#include <array>
+
+#include "fabric/cable_list.hpp"
+#include "fabric/dump.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/fabric_view.hpp"
+#include "tools/cli/live_subnet.hpp"
+#include "tools/cli/source.hpp"
+#include "tools/commands.hpp"
+#include "tools/topology/outlines.hpp"
+#include "tools/topology/picture.hpp"
+
+namespace weft {
+namespace {
+
+struct TopologyFormat {
+  std::string_view name;
+  std::string_view extension;
+};
+
+constexpr std::array<TopologyFormat, 8> topology_formats{{{"ibnetdiscover", ".net"},
+                                                          {"json", ".json"},
+                                                          {"tree", ".tree"},
+                                                          {"html", ".html"},
+                                                          {"svg", ".svg"},
+                                                          {"dot", ".dot"},
+                                                          {"csv", ".csv"},
+                                                          {"slurm", ".conf"}}};
+
+class TopologyCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "topology",
+            .topic = Topic::look,
+            .summary = "Write the fabric as a dump, a tree, a map, CSV or Slurm's topology.conf",
+            .details =
+                "Without --format, the extension of --output decides. Failing that, a terminal\n"
+                "gets a tree, and a pipe or a file gets ibnetdiscover's format.",
+            .examples =
+                "weft topology > fabric.net\nweft topology -o map.html\n"
+                "weft topology --format slurm\n"
+                "weft topology --from a.net --from b.net --from c.net -o ring.svg"};
+  }
+
+  void declare(Options& options) override {
+    std::vector<std::string> names;
+    for (const TopologyFormat& format : topology_formats) names.emplace_back(format.name);
+    options.choice("-f,--format", names, format_, "What to write");
+    options.text("-o,--output", "FILE", output_, "Write to this file, not to standard output");
+    source_.declare(options);
+  }
+
+  Exit run(Console& console) override {
+    if (output_ == "-") output_.clear();
+    choose_format(console);
+    const std::string text = render(console);
+    if (output_.empty()) {
+      console.write(text);
+    } else {
+      save_file(output_, text);
+    }
+    return Exit::fine;
+  }
+
+ private:
+  void choose_format(const Console& console) {
+    if (console.wants_json() && !format_.empty() && format_ != "json") {
+      refuse_usage("--json", "contradicts --format " + format_, "Give only one of them.");
+    }
+    if (console.wants_json()) format_ = "json";
+    for (const auto& [name, extension] : topology_formats) {
+      if (format_.empty() && lower_case(output_).ends_with(extension)) format_ = name;
+    }
+    if (format_.empty())
+      format_ = output_.empty() && console.is_terminal() ? "tree" : "ibnetdiscover";
+  }
+
+  std::string render(Console& console) const {
+    const std::vector<SeenSubnet> subnets = source_.subnets(console);
+    const Fabric fabric = picture_of(subnets, console);
+    if (format_ == "tree") return render_tree(fabric, console);
+    if (format_ == "html") {
+      std::optional<UnicastTables> tables;
+      if (subnets.size() == 1 && subnets.front().live) {
+        tables = subnets.front().live->read_unicast_tables(fabric, console);
+      }
+      return to_html(Picture{fabric, {}}, tables);
+    }
+    if (format_ == "svg") return to_svg(Picture{fabric, {}});
+    if (format_ == "dot") return to_dot(Picture{fabric, {}});
+    if (const std::string remark = subnets_remark(fabric); !remark.empty()) console.note(remark);
+    if (format_ == "json") return to_json_dump(fabric);
+    if (format_ == "csv") return to_cable_list(fabric);
+    if (format_ == "ibnetdiscover") return to_ibnetdiscover(fabric);
+    std::vector<Problem> problems;
+    std::string text = to_slurm(fabric, problems);
+    for (const Problem& problem : problems) console.warn(problem);
+    return text;
+  }
+
+  [[nodiscard]] std::string render_tree(const Fabric& fabric, const Console& console) const {
+    std::vector<std::vector<Styled>> lines = tree_lines(fabric);
+    lines.push_back({{summary_of(fabric), Style::faint}});
+    if (const std::string remark = subnets_remark(fabric); !remark.empty())
+      lines.push_back({remark});
+    std::string text;
+    for (const std::vector<Styled>& line : lines) {
+      for (const Styled& piece : line)
+        text += output_.empty() ? console.paint(piece) : printable(piece.text);
+      text += '\n';
+    }
+    return text;
+  }
+
+  FabricSource source_;
+  std::string format_;
+  std::string output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> topology_command() { return std::make_unique<TopologyCommand>(); }
+
+}  // namespace weft
