@@ -48,6 +48,11 @@ void Survey::cancel() {
   interrupted_ = true;
 }
 
+Guid Survey::local_guid() const {
+  const auto origin = known_.draft.origin;
+  return origin ? known_.draft.nodes().at(origin->node).ports[raw(origin->number)].guid : Guid{};
+}
+
 void Survey::give_up(Guid node) { cut_off(known_.draft, node); }
 
 }  // namespace weft::discovery

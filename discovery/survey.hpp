@@ -51,11 +51,15 @@ class Survey {
   void look(Task done) { look({.everything = true}, false, std::move(done)); }
   // What a cancelled look left half done is made good by the next, which reads everything.
   void cancel();
+  [[nodiscard]] bool is_looking() const { return look_ != nullptr; }
 
   // Empty if the local port did not answer.
   [[nodiscard]] Fabric fabric() const { return known_.draft.build(); }
   [[nodiscard]] std::optional<mad::Agent> agent(PortKey port) const { return known_.agent(port); }
   [[nodiscard]] const Knowledge& knowledge() const { return known_; }
+
+  // Known from the first answer of a look on.
+  [[nodiscard]] Guid local_guid() const;
 
   void set_m_key(std::uint64_t m_key) { known_.m_key = m_key; }
   // The answers to writes, between looks.

@@ -8,21 +8,15 @@
 #include "config/config.hpp"
 #include "mad/executor.hpp"
 #include "mad/transport.hpp"
-#include "sm/manager/status.hpp"
-#include "sm/manager/stored_state.hpp"
+#include "sm/manager/hooks.hpp"
 #include "sm/sa/service.hpp"
 
 namespace weft::sm {
 
-struct Hooks {
-  EventSink report;
-  std::function<void(const StoredState&)> store;  // called only when it has changed
-};
-
 class Manager {
  public:
-  using ConfigPointer = std::shared_ptr<const config::Config>;
-  using OutcomeHandler = std::function<void(const Outcome&)>;
+  using ConfigPointer = sm::ConfigPointer;
+  using OutcomeHandler = sm::OutcomeHandler;
 
   // The config has this port's overrides applied.
   Manager(mad::Transport& transport, Executor& executor, Hooks hooks, ConfigPointer config,
@@ -50,6 +44,11 @@ class Manager {
   // Null unless this is the master and the subnet has been programmed.
   [[nodiscard]] std::shared_ptr<const sa::Snapshot> snapshot() const;
   [[nodiscard]] const sa::Service* service() const;
+
+ private:
+  class Parts;
+
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace weft::sm

@@ -24,7 +24,12 @@ struct KnownSm {
   bool ignored{};  // wrong SM_Key, or not on the list of those who may be master
 };
 
-struct Status {
+struct Activity {
+  std::uint64_t rounds{}, full_sweeps{}, light_sweeps{}, traps{};
+  Duration last_round{};
+};
+
+struct Status : Activity {
   SmState state{};
   Health health{};
   std::uint64_t prefix{};
@@ -32,8 +37,6 @@ struct Status {
   std::vector<KnownSm> managers;
   std::string why_master;  // why the master is the master, in a sentence
   std::vector<Problem> problems;
-  std::uint64_t rounds{}, full_sweeps{}, light_sweeps{}, traps{};
-  Duration last_round{};
   mad::WindowCounters packets;
 };
 

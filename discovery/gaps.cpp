@@ -1,0 +1,56 @@
+#include "discovery/gaps.hpp"
+
+#include "fabric/names.hpp"
+
+namespace weft::discovery {
+namespace {
+
+std::string owner_of(const Fabric& fabric, Guid guid) {
+  const auto port = fabric.find_port(guid);
+  const auto node = port ? std::optional{fabric[*port].node} : fabric.find_node(guid);
+  if (!node) return "another node";
+  for (const PortId own : fabric.external_ports(*node)) {
+    if (!fabric[own].is_cabled()) continue;
+    return fmt::format("{} (at {})", name_of(fabric, *node), name_of(fabric, fabric[own].peer));
+  }
+  return name_of(fabric, *node);
+}
+
+Problem gap_at(const Fabric& fabric, PortId port) {
+  const std::string place = name_of(fabric, port);
+  switch (fabric[port].gap) {
+    case Gap::duplicate_guid:
+      return {"duplicate-guid", place,
+              fmt::format("leads to a node with GUID {}, which {} has too, so it is left out",
+                          fabric[port].duplicate, owner_of(fabric, fabric[port].duplicate)),
+              "Give one of the two another GUID with its vendor's firmware tool."};
+    case Gap::nonsense:
+      return {"node-nonsense", place, "leads to a node whose answer makes no sense",
+              "Restart that node. If it stays so, check its firmware and its GUIDs."};
+    case Gap::too_far:
+      return {"node-too-far", place, "leads further than the 63 hops that management packets go",
+              "Run the subnet manager nearer the middle of the fabric, or add cables."};
+    default:
+      return {"node-silent", place, "has a link, but the node behind it does not answer",
+              "If that node has finished booting, check its driver and its M_Key."};
+  }
+}
+
+}  // namespace
+
+std::vector<Problem> gaps_in(const Fabric& fabric) {
+  std::vector<Problem> problems;
+  for (const PortId id : fabric.ports()) {
+    const Port& port = fabric[id];
+    if (port.gap != Gap::none) problems.push_back(gap_at(fabric, id));
+    if (port.is_cabled() && !fabric[port.node].silent && fabric.node_of(port.peer).silent) {
+      problems.push_back(
+          {"node-silent", cable_name(fabric, id),
+           fmt::format("is up, but {} has stopped answering", name_of(fabric.node_of(port.peer))),
+           "It may still carry traffic. Restart it if it stays silent."});
+    }
+  }
+  return problems;
+}
+
+}  // namespace weft::discovery

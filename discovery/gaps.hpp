@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "fabric/fabric.hpp"
+#include "ib/problem.hpp"
+
+namespace weft::discovery {
+
+// What a look could not see, and why: each with the cable that leads there.
+std::vector<Problem> gaps_in(const Fabric& fabric);
+
+}  // namespace weft::discovery

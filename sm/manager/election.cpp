@@ -1,0 +1,194 @@
+// The election's decisions. What it says to other SMs, and they to it, is in election_commands.cpp.
+#include "sm/manager/election.hpp"
+
+namespace weft::sm {
+
+Election::Election(Subnet& subnet, Hooks hooks)
+    : subnet_{subnet},
+      hooks_{std::move(hooks)},
+      roster_{subnet, [this] { review(); }},
+      commands_{subnet.window, mad::Batch::Priority::urgent},
+      started_{subnet.now()} {}
+
+SmInfo Election::info() const {
+  const config::Config& config = *subnet_.config();
+  return {.port = subnet_.survey.local_guid(),
+          .key = config.keys.sm_key,
+          .activity = activity_count(subnet_.now() - started_),
+          .priority = yielding_ ? std::uint8_t{0} : config.election.priority,
+          .state = state_};
+}
+
+bool Election::may_write() const {
+  return state_ == SmState::master && leader_ == Guid{} && !woken_ && !handing_over_;
+}
+
+void Election::enter(SmState state) {
+  state_ = state;
+  after_meeting_ = {};
+  looking_ = at_rest_ = woken_ = false;
+  if (state != SmState::standby) leader_ = {};
+  subnet_.survey.cancel();
+  if (state != SmState::master) hooks_.on_other_state();
+}
+
+void Election::retire() {
+  retired_ = true;
+  enter(SmState::not_active);
+}
+
+void Election::rediscover() {
+  state_ = SmState::discovering;
+  looking_ = true;
+  hooks_.on_other_state();
+  after_meeting_ = {};
+  leader_ = {};
+  subnet_.survey.look([this] {
+    looking_ = false;
+    ++subnet_.activity.full_sweeps;
+    subnet_.refresh();
+    roster_.sync();
+    roster_.doubt_all();
+    if (!subnet_.link_is_up()) hooks_.on_other_state();
+    review();
+  });
+}
+
+void Election::begin_term(bool just_been_seen) {
+  if (state_ != SmState::master) {
+    subnet_.report(Severity::info, {"master", subnet_.local_name(), "is the master"});
+  }
+  yielding_ = false;
+  leaderless_since_.reset();
+  enter(SmState::master);
+  hooks_.on_term(just_been_seen);
+}
+
+void Election::stand_by(const Peer& leader) {
+  const bool is_master = leader.info.state == SmState::master;
+  has_met_master_ |= is_master;
+  subnet_.report(Severity::info,
+                 {"standby", subnet_.local_name(),
+                  fmt::format("stands by, as {} {}", leader.name,
+                              is_master ? "is the master" : "has the better claim")});
+  leader_ = leader.info.port;
+  next_nudge_ = {};
+  enter(SmState::standby);
+  if (is_master) nudge(leader);
+}
+
+void Election::on_beat() {
+  constexpr Duration roll_call_interval = 1s;
+  if (state_ == SmState::standby || state_ == SmState::master) {
+    roster_.ask(leader_);
+    if (subnet_.now() >= next_roll_call_) {
+      next_roll_call_ = subnet_.now() + roll_call_interval;
+      roster_.ask_all();
+    }
+  }
+  review();
+}
+
+void Election::on_waking() {
+  woken_ = local_port_in_doubt_ = state_ == SmState::master;
+  if (!looking_) roster_.doubt_all();
+}
+
+void Election::on_local_port(bool has_other_master) {
+  local_port_in_doubt_ = false;
+  if (state_ == SmState::master && has_other_master) {
+    if (woken_) return rediscover();
+    roster_.doubt_all();
+  }
+  review();
+}
+
+void Election::when_alone(Task then) {
+  after_meeting_ = std::move(then);
+  review();
+}
+
+void Election::review() {
+  if (handing_over_) return;
+  switch (state_) {
+    case SmState::discovering: return choose();
+    case SmState::standby: return watch_leader();
+    case SmState::master: return face_rivals();
+    case SmState::not_active: return;
+  }
+}
+
+const Peer* Election::candidate_to_wait_for() const {
+  const config::Election& config = subnet_.config()->election;
+  const Duration waited = subnet_.now() - leaderless_since_.value_or(subnet_.now());
+  for (const auto& [state, patience] : {std::pair{SmState::discovering, config.foreign_patience},
+                                        {SmState::standby, config.patience}}) {
+    const Peer* peer = roster_.best(state);
+    if (peer != nullptr && outranks(peer->info, info()) && waited < patience) return peer;
+  }
+  return nullptr;
+}
+
+void Election::choose() {
+  if (looking_ || !subnet_.link_is_up()) return;
+  const Peer* master = roster_.master();
+  if (master != nullptr && !master->in_doubt) return stand_by(*master);
+  if (roster_.in_doubt()) return;
+
+  if (!leaderless_since_) leaderless_since_ = subnet_.now();
+  if (const Peer* candidate = candidate_to_wait_for()) return stand_by(*candidate);
+  if (!roster_.distrust(info(), "")) return begin_term(true);
+  // We are not on the list of those who may be master, and wait for one who is.
+  leader_ = {};
+  enter(SmState::standby);
+}
+
+void Election::watch_leader() {
+  if (const Peer* master = roster_.master()) {
+    leaderless_since_.reset();
+    if (master->info.port != leader_) return stand_by(*master);
+    if (info().priority > master->info.priority) nudge(*master);
+    // Our way to it may be what is broken, and a look finds another.
+    if (master->contact == Peer::Contact::unreachable) rediscover();
+    return;
+  }
+  const bool barred = roster_.distrust(info(), "").has_value();
+  if (leaderless_since_ && (candidate_to_wait_for() != nullptr || barred)) return;
+  // A pause of our own looks like the master's silence.
+  if (roster_.in_doubt()) return;
+  if (const Peer* leader = this->leader(); leader != nullptr && !leaderless_since_) {
+    subnet_.report(Severity::warning, {"master-lost", leader->name,
+                                       leader->contact == Peer::Contact::answers &&
+                                               leader->info.state != SmState::master
+                                           ? "is no longer the master"
+                                           : "was the master, and has stopped answering"});
+  }
+  rediscover();
+}
+
+void Election::face_rivals() {
+  if (const Peer* rival = roster_.master(); rival != nullptr && !rival->in_doubt) {
+    if (woken_) return stand_by(*rival);
+    has_met_master_ = true;
+    if (std::exchange(leader_, rival->info.port) == Guid{}) {
+      subnet_.report(Severity::warning, {"two-masters", rival->name, "is a master too"});
+    }
+    if (!rival->says(SmState::master)) return;
+    return outranks(rival->info, info()) ? send_handover(*rival, {}) : nudge(*rival);
+  }
+  if (roster_.in_doubt()) return;
+  // The other master has gone, and may have written anything before it did.
+  if (leader_ != Guid{}) return begin_term(false);
+  // One that is discovering may be about to take over.
+  if (woken_ && (local_port_in_doubt_ || roster_.best(SmState::discovering) != nullptr)) return;
+  woken_ = false;
+
+  const Peer* better = roster_.best(SmState::standby);
+  if (at_rest_ && better != nullptr && better->info.priority > info().priority &&
+      subnet_.now() >= next_handover_) {
+    return send_handover(*better, {});
+  }
+  if (after_meeting_) std::exchange(after_meeting_, {})();
+}
+
+}  // namespace weft::sm

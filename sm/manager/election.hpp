@@ -1,0 +1,85 @@
+// Who is master. The roster gathers what the other SMs say, and after each piece of news, and each
+// beat, the election reviews it in the light of its own state.
+//
+// It departs from the standard twice. A master keeps the subnet against a standby of equal
+// priority, whatever their GUIDs. And when there is no master, a better standby is given only a
+// moment to step up: OpenSM takes a minute to notice, and is handed the subnet meanwhile.
+#pragma once
+
+#include "mad/attributes.hpp"
+#include "sm/manager/roster.hpp"
+
+namespace weft::sm {
+
+class Election {
+ public:
+  struct Hooks {
+    // A term as master begins, and ends any before it. Unless the fabric has `just_been_seen`, the
+    // view of it is old.
+    std::function<void(bool just_been_seen)> on_term;
+    // Any other change of state; also when a look finds the link down.
+    Task on_other_state;
+  };
+
+  Election(Subnet& subnet, Hooks hooks);
+
+  void rediscover();
+  void retire();
+  void on_beat();
+  // A Get or Set of SMInfo.
+  void on_request(const mad::Packet& packet, const mad::Header& header);
+  // This process has been paused for so long that another SM may have taken over.
+  void on_waking();
+  void on_local_port(bool has_other_master);
+
+  // For a master: `then` runs once it is sure to be the only one, which may be at once or never.
+  void when_alone(Task then);
+  // The subnet is in order, so this is a good time to hand it to a better SM.
+  void set_at_rest(bool at_rest) { at_rest_ = at_rest; }
+  void hand_over(std::optional<Guid> to, OutcomeHandler done);
+  // Ends the low priority that a handover by request leaves behind.
+  void stop_yielding() { yielding_ = false; }
+
+  [[nodiscard]] SmState state() const { return state_; }
+  [[nodiscard]] SmInfo info() const;
+  [[nodiscard]] bool may_write() const;
+  [[nodiscard]] bool is_looking() const { return looking_; }
+  [[nodiscard]] Roster& roster() { return roster_; }
+  [[nodiscard]] const Roster& roster() const { return roster_; }
+  // The SM that a standby follows, or the other master that a master is waiting on.
+  [[nodiscard]] const Peer* leader() const { return roster_.find(leader_); }
+  [[nodiscard]] bool has_met_master() const { return has_met_master_; }
+  void forget_other_masters() { has_met_master_ = false; }
+
+ private:
+  void review();
+  void choose();
+  void watch_leader();
+  void face_rivals();
+  [[nodiscard]] const Peer* candidate_to_wait_for() const;
+
+  void enter(SmState state);
+  void begin_term(bool just_been_seen);
+  void stand_by(const Peer& leader);
+  void send_handover(const Peer& to, OutcomeHandler done);
+  void nudge(const Peer& master);
+  [[nodiscard]] bool obey(mad::SmCommand command, const SmInfo& sender);
+  void accept_handover(const SmInfo& sender);
+
+  Subnet& subnet_;
+  Hooks hooks_;
+  Roster roster_;
+  mad::Batch commands_;
+  const Time started_;
+
+  SmState state_ = SmState::discovering;
+  Guid leader_{};
+  std::optional<Time> leaderless_since_;
+  Time next_roll_call_{}, next_nudge_{}, next_handover_{}, last_handed_to_us_{};
+  std::uint32_t nudges_{};
+  Task after_meeting_;
+  bool looking_{}, handing_over_{}, at_rest_{}, yielding_{}, retired_{}, has_met_master_{};
+  bool woken_{}, local_port_in_doubt_{};
+};
+
+}  // namespace weft::sm

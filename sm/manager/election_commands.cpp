@@ -1,0 +1,126 @@
+// What SMs say to each other: SMInfo, handovers, and the trap that asks for one.
+#include "sm/manager/election.hpp"
+
+namespace weft::sm {
+namespace {
+
+Outcome refused(std::string place, std::string fault, std::string cure) {
+  return {.refusal =
+              Problem{"handover-refused", std::move(place), std::move(fault), std::move(cure)}};
+}
+
+}  // namespace
+
+void Election::on_request(const mad::Packet& packet, const mad::Header& header) {
+  // An answer with no GUID would be thrown away, and the asker tries again.
+  if (info().port == Guid{}) return;
+  const bool fine =
+      header.method == mad::Method::get ||
+      obey(mad::SmCommand{header.modifier}, mad::decode_sm_info(mad::smp_data(packet.bytes)));
+  const mad::Mad response = mad::smp_response(packet.bytes, fine ? 0 : mad::status::bad_value,
+                                              mad::encode_sm_info(info()));
+  subnet_.transport.send(packet.from, response, {});
+}
+
+bool Election::obey(mad::SmCommand command, const SmInfo& sender) {
+  const SmState expected =
+      command == mad::SmCommand::acknowledge ? SmState::standby : SmState::master;
+  if (retired_ || sender.key != info().key || sender.state != expected) return false;
+  switch (command) {
+    case mad::SmCommand::handover:
+      if (state_ == SmState::not_active || handing_over_ || roster_.distrust(info(), ""))
+        return false;
+      accept_handover(sender);
+      return true;
+    case mad::SmCommand::acknowledge: return true;
+    case mad::SmCommand::disable:
+      if (state_ == SmState::standby) enter(SmState::not_active);
+      return state_ == SmState::not_active;
+    case mad::SmCommand::standby:
+      if (state_ == SmState::not_active) rediscover();
+      return state_ != SmState::master;
+    case mad::SmCommand::discover:
+      if (state_ == SmState::standby) rediscover();
+      return state_ == SmState::discovering;
+  }
+  return false;
+}
+
+void Election::accept_handover(const SmInfo& sender) {
+  constexpr Duration echo_time = 1s;
+  const bool repeated = may_write() && subnet_.now() - last_handed_to_us_ < echo_time;
+  if (repeated) return;
+  last_handed_to_us_ = subnet_.now();
+  has_met_master_ = true;
+  if (const Peer* peer = roster_.find(sender.port)) {
+    subnet_.report(Severity::info, {"handover", peer->name, "hands the subnet over"});
+    SmInfo acknowledgement = info();
+    acknowledgement.state = SmState::standby;
+    mad::Request request =
+        mad::smp_set(peer->agent, mad::Attribute::sm_info, raw(mad::SmCommand::acknowledge),
+                     mad::encode_sm_info(acknowledgement));
+    request.passes_through = true;
+    commands_.ask(request, [](const mad::Reply&) {});
+  }
+  roster_.assume(sender.port, SmState::standby);
+  begin_term(false);
+}
+
+void Election::hand_over(std::optional<Guid> to, OutcomeHandler done) {
+  if (!may_write()) {
+    return done(refused(subnet_.local_name(), "is not the master",
+                        "Run this on the master's host, which `weft sms` names."));
+  }
+  const Peer* peer = to ? roster_.find(*to) : roster_.best(SmState::standby);
+  if (peer == nullptr || !peer->says(SmState::standby)) {
+    return done(
+        refused(peer != nullptr ? peer->name : subnet_.local_name(),
+                to ? "has no standby to hand over to there" : "has no standby to hand over to",
+                "Start weftd on another host, and check with `weft sms` that it stands by."));
+  }
+  // Or the new master would hand the subnet straight back.
+  yielding_ = true;
+  send_handover(*peer, std::move(done));
+}
+
+void Election::send_handover(const Peer& to, OutcomeHandler done) {
+  constexpr Duration rest_after_refusal = 30s;
+  subnet_.report(Severity::info, {"handover", subnet_.local_name(),
+                                  fmt::format("hands the subnet over to {}", to.name)});
+  mad::Request request = mad::smp_set(to.agent, mad::Attribute::sm_info,
+                                      raw(mad::SmCommand::handover), mad::encode_sm_info(info()));
+  request.passes_through = true;
+  handing_over_ = has_met_master_ = true;
+  leader_ = to.info.port;
+  // At once, since it may be the master before we hear so.
+  enter(SmState::standby);
+  commands_.ask(request, [=, this, port = leader_, name = to.name](const mad::Reply& reply) {
+    handing_over_ = false;
+    if (reply.ok()) {
+      roster_.assume(port, SmState::master);
+    } else if (state_ == SmState::standby) {
+      yielding_ = false;
+      next_handover_ = subnet_.now() + rest_after_refusal;
+      rediscover();
+    }
+    if (!done) return;
+    done(reply.ok() ? Outcome{}
+                    : refused(name, reply.answered ? "refused the subnet" : "did not answer",
+                              "Look at its log. This SM goes on as master if there is no other."));
+  });
+}
+
+// Trap 144 makes a master read our SMInfo. Not every port sends one of its own accord.
+void Election::nudge(const Peer& master) {
+  constexpr Duration nudge_interval = 2s;
+  const Port* port = subnet_.local_port();
+  if (subnet_.now() < next_nudge_ || port == nullptr || master.lid == no_lid) return;
+  next_nudge_ = subnet_.now() + nudge_interval;
+  const Block notice = mad::encode_priority_notice(port->info.settings.lids.base,
+                                                   (*subnet_.fabric())[port->node].info.kind,
+                                                   port->info.capabilities);
+  // The top bits keep it apart from the window's ids.
+  subnet_.transport.send({.lid = master.lid}, mad::smp_trap(~nudges_++, notice), {});
+}
+
+}  // namespace weft::sm

@@ -1,0 +1,55 @@
+#include "sm/manager/heartbeat.hpp"
+
+#include "mad/port_info.hpp"
+
+namespace weft::sm {
+
+Heartbeat::Heartbeat(Subnet& subnet, Hooks hooks)
+    : subnet_{subnet},
+      hooks_{std::move(hooks)},
+      alarm_{subnet.executor},
+      batch_{subnet.window, mad::Batch::Priority::urgent} {}
+
+void Heartbeat::start() {
+  last_beat_ = subnet_.now();
+  alarm_.set(subnet_.config()->election.poll_interval, [this] { beat(); });
+}
+
+bool Heartbeat::is_overdue() const {
+  const config::Election& config = subnet_.config()->election;
+  return subnet_.now() - last_beat_ > config.poll_interval + config.patience / 3;
+}
+
+void Heartbeat::beat() {
+  if (is_overdue()) {
+    batch_.cancel();
+    hooks_.on_waking();
+  }
+  start();
+  if (batch_.pending() == 0) {
+    const Port* port = subnet_.local_port();
+    const std::uint64_t shown = port != nullptr ? port->info.settings.m_key : 0;
+    const mad::Agent agent{.m_key = shown != 0 ? shown : subnet_.config()->keys.m_key};
+    batch_.ask(
+        mad::smp_get(agent, mad::Attribute::port_info, port != nullptr ? raw(port->number) : 0),
+        [this](const mad::Reply& reply) {
+          if (!reply.ok()) return;
+          hooks_.on_local_port(compare(mad::decode_port_info(mad::smp_data(reply.bytes))));
+        });
+  }
+  hooks_.on_beat();
+}
+
+Heartbeat::LocalChange Heartbeat::compare(const PortInfo& now) const {
+  const Port* port = subnet_.local_port();
+  if (port == nullptr) return {.link = true};
+  const PortInfo& known = port->info;
+  const bool bounced = known.state > PortState::init && now.state == PortState::init;
+  const bool ours = now.settings.sm_lid == now.settings.lids.base;
+  return {.link = port->number != management_port &&
+                  (known.link_is_up() != now.link_is_up() || bounced),
+          .addresses = !ours && (now.settings.sm_lid != known.settings.sm_lid ||
+                                 now.settings.lids != known.settings.lids)};
+}
+
+}  // namespace weft::sm

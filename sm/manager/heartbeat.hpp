@@ -1,0 +1,39 @@
+// The manager's pulse. Each beat reads the local port, which costs nothing on the wire and is the
+// only way to hear of a cable with no switch on it. A late beat shows that the process was paused.
+#pragma once
+
+#include "sm/manager/subnet.hpp"
+
+namespace weft::sm {
+
+class Heartbeat {
+ public:
+  struct LocalChange {
+    bool link{};       // it has come up, gone down or bounced
+    bool addresses{};  // somebody else has set its LID or its SM's
+  };
+
+  struct Hooks {
+    Task on_waking;
+    Task on_beat;
+    std::function<void(LocalChange)> on_local_port;
+  };
+
+  Heartbeat(Subnet& subnet, Hooks hooks);
+
+  void start();
+  // Long enough since the last beat for a standby to have lost patience.
+  [[nodiscard]] bool is_overdue() const;
+
+ private:
+  void beat();
+  [[nodiscard]] LocalChange compare(const PortInfo& now) const;
+
+  Subnet& subnet_;
+  Hooks hooks_;
+  Alarm alarm_;
+  mad::Batch batch_;
+  Time last_beat_{};
+};
+
+}  // namespace weft::sm

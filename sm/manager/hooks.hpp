@@ -1,0 +1,21 @@
+// How a manager speaks to whoever owns it.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "config/config.hpp"
+#include "sm/manager/status.hpp"
+#include "sm/manager/stored_state.hpp"
+
+namespace weft::sm {
+
+struct Hooks {
+  EventSink report;
+  std::function<void(const StoredState&)> store;  // called only when it has changed
+};
+
+using ConfigPointer = std::shared_ptr<const config::Config>;
+using OutcomeHandler = std::function<void(const Outcome&)>;
+
+}  // namespace weft::sm

@@ -1,0 +1,41 @@
+// Which cables keep falling. One between switches is held out of the routes, for longer each time.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "fabric/fabric.hpp"
+#include "ib/problem.hpp"
+#include "ib/time.hpp"
+
+namespace weft::sm {
+
+class LinkHistory {
+ public:
+  static constexpr std::size_t falls_to_flap = 3;
+  static constexpr Duration flap_period = 60s;
+  static constexpr Duration first_hold = 30s;
+  static constexpr Duration longest_hold = 16min;
+
+  // Returns a problem to report if the cable has just begun to count as flapping.
+  std::optional<Problem> on_fall(const Fabric& fabric, PortId end, Time now);
+
+  [[nodiscard]] std::set<PortKey> held(Time now) const;
+  [[nodiscard]] std::vector<Problem> problems(Time now) const;
+  [[nodiscard]] std::optional<Time> next_release(Time now) const;
+
+ private:
+  struct Record {
+    std::deque<Time> falls;  // the last few
+    Duration hold{};
+    Time release{};
+    Problem problem;
+  };
+
+  std::map<PortKey, Record> records_;
+  Time last_tidied_{};
+};
+
+}  // namespace weft::sm

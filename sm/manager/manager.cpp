@@ -1,0 +1,296 @@
+#include "sm/manager/manager.hpp"
+
+#include <list>
+
+#include "fabric/names.hpp"
+#include "sm/manager/heartbeat.hpp"
+#include "sm/manager/patrol.hpp"
+#include "sm/manager/preview.hpp"
+#include "sm/manager/reconciler.hpp"
+#include "sm/manager/standing.hpp"
+#include "sm/manager/traps.hpp"
+#include "sm/manager/understudy.hpp"
+
+namespace weft::sm {
+namespace {
+
+// The last check before the wire: whatever the logic above believes, only a master that knows that
+// it still is one changes the fabric. A write that is dropped here is tried again like a lost one.
+class WriteGate : public mad::Transport {
+ public:
+  WriteGate(mad::Transport& wire, std::function<bool()> is_open)
+      : wire_{wire}, is_open_{std::move(is_open)} {}
+
+  std::error_code send(const mad::Address& to, mad::Bytes message, Duration patience) override {
+    const auto header = mad::decode_header(message);
+    const bool writes = header && header->is_smp() && header->method == mad::Method::set &&
+                        header->attribute != raw(mad::Attribute::sm_info);
+    if (writes && !is_open_()) return std::make_error_code(std::errc::operation_not_permitted);
+    return wire_.send(to, message, patience);
+  }
+
+ private:
+  mad::Transport& wire_;
+  std::function<bool()> is_open_;
+};
+
+// What exists only while this SM is the master.
+struct Term {
+  Term(Subnet& subnet, Election& election)
+      : reconciler{subnet, election},
+        patrol{subnet, [this](const discovery::Suspects& suspects) { suspect(suspects); }},
+        traps{subnet} {}
+
+  // A cable's two ends report within moments of each other, and one round serves both.
+  void suspect(const discovery::Suspects& suspects) { reconciler.request({suspects}, 3ms); }
+
+  Reconciler reconciler;
+  Patrol patrol;
+  Traps traps;
+};
+
+}  // namespace
+
+// Wires the parts together, and sends each packet to the one that it is for.
+class Manager::Parts {
+ public:
+  Parts(mad::Transport& transport, Executor& executor, Hooks hooks, ConfigPointer config,
+        StoredState stored)
+      : gate{transport, [this] { return election.may_write() && !heartbeat.is_overdue(); }},
+        subnet{gate, executor, std::move(hooks), std::move(config), std::move(stored)},
+        election{subnet,
+                 {.on_term = [this](bool seen) { begin_term(seen); },
+                  .on_other_state = [this] { leave_term(); }}},
+        heartbeat{subnet,
+                  {.on_waking = [this] { election.on_waking(); },
+                   .on_beat = [this] { election.on_beat(); },
+                   .on_local_port = [this](auto change) { on_local_port(change); }}},
+        teller_{executor} {}
+
+  void ask_for_round(Reconciler::Demand demand, OutcomeHandler done) {
+    if (!term) return done({.refusal = not_in_charge(subnet, election)});
+    demand.waiters = {std::move(done)};
+    term->reconciler.request(std::move(demand));
+  }
+
+  void on_smp(const mad::Packet& packet, const mad::Header& header);
+
+  WriteGate gate;
+  Subnet subnet;
+  Election election;
+  Heartbeat heartbeat;
+  std::optional<Term> term;
+  std::optional<Understudy> understudy;
+  std::list<Preview> previews;
+  std::vector<OutcomeHandler> waiters;  // for a term that has yet to begin
+
+ private:
+  void end_roles();
+  void begin_term(bool just_been_seen);
+  void leave_term();
+  void on_local_port(Heartbeat::LocalChange change);
+  void on_trap(const mad::Packet& packet);
+
+  Alarm teller_;
+  Time next_intruder_search_{};
+  bool told_link_down_{};
+};
+
+void Manager::Parts::end_roles() {
+  if (term) {
+    for (OutcomeHandler& waiter : term->reconciler.take_waiters())
+      waiters.push_back(std::move(waiter));
+  }
+  term.reset();
+  understudy.reset();
+}
+
+void Manager::Parts::begin_term(bool just_been_seen) {
+  end_roles();
+  told_link_down_ = false;
+  teller_.cancel();
+  term.emplace(subnet, election);
+  term->reconciler.request({.suspects = {.everything = !just_been_seen, .flagged_switches = true},
+                            .waiters = std::exchange(waiters, {})});
+}
+
+void Manager::Parts::leave_term() {
+  end_roles();
+  if (election.is_looking()) return;
+  if (election.state() == SmState::standby) understudy.emplace(subnet, election);
+  const bool link_is_down = !subnet.link_is_up() && election.state() == SmState::discovering;
+  if (link_is_down && !told_link_down_) {
+    subnet.report(Severity::warning, not_in_charge(subnet, election));
+  }
+  told_link_down_ = link_is_down;
+  // Later, as a waiter may stop the manager, and the election is still on the stack.
+  teller_.set({}, [this] {
+    const Outcome outcome{.refusal = not_in_charge(subnet, election)};
+    for (const OutcomeHandler& waiter : std::exchange(waiters, {})) waiter(outcome);
+  });
+}
+
+void Manager::Parts::on_local_port(Heartbeat::LocalChange change) {
+  election.on_local_port(change.addresses);
+  if (term) {
+    // An SM that ignores us would otherwise keep us sweeping without a break.
+    const bool search = change.addresses && subnet.now() >= next_intruder_search_;
+    if (search) next_intruder_search_ = subnet.now() + 2s;
+    if (search || change.link) {
+      const Fabric& fabric = *subnet.fabric();
+      term->suspect({.everything = search, .cables = {fabric.key(fabric.origin())}});
+    }
+  } else if (understudy && !change.link) {
+    if (change.addresses) understudy->look_soon(100ms);
+  } else if (change.link && !election.is_looking() && election.state() != SmState::not_active) {
+    election.rediscover();
+  }
+}
+
+void Manager::Parts::on_smp(const mad::Packet& packet, const mad::Header& header) {
+  const bool asks = header.method == mad::Method::get || header.method == mad::Method::set;
+  if (header.method == mad::Method::trap && term) {
+    on_trap(packet);
+  } else if (asks && header.attribute == raw(mad::Attribute::sm_info)) {
+    election.on_request(packet, header);
+  } else if (asks) {
+    gate.send(packet.from, mad::smp_response(packet.bytes, mad::status::bad_attribute, {}), {});
+  }
+}
+
+void Manager::Parts::on_trap(const mad::Packet& packet) {
+  const plan::Plan* plan = term->reconciler.plan();
+  Traps::Reading reading =
+      term->traps.on_trap(packet, plan != nullptr ? *plan->fabric : *subnet.fabric(),
+                          plan != nullptr ? plan->addresses.get() : nullptr);
+  // No flag on a switch shows that a host has started an SM.
+  reading.suspects.everything = reading.from_stranger && reading.about_managers;
+  if (reading.in_storm) {
+    if (!reading.suspects.empty()) term->reconciler.request({reading.suspects}, 1s);
+    return;
+  }
+  if (!reading.suspects.empty()) term->suspect(reading.suspects);
+  if (reading.from_stranger) term->patrol.sweep();
+  if (reading.about_managers) election.roster().ask_all();
+  if (sa::Service* service = term->reconciler.service())
+    service->on_trap(reading.notice, reading.source);
+}
+
+Manager::Manager(mad::Transport& transport, Executor& executor, Hooks hooks, ConfigPointer config,
+                 StoredState stored)
+    : parts_{std::make_unique<Parts>(transport, executor, std::move(hooks), std::move(config),
+                                     std::move(stored))} {}
+
+Manager::~Manager() = default;
+
+void Manager::start(OutcomeHandler settled) {
+  parts_->waiters.push_back(settled ? std::move(settled) : [](const Outcome&) {});
+  parts_->heartbeat.start();
+  parts_->election.rediscover();
+}
+
+void Manager::stop(Task stopped) {
+  const auto retire = [this, stopped = std::move(stopped)](const Outcome&) {
+    parts_->election.retire();
+    stopped();
+  };
+  if (!parts_->election.may_write()) return retire({});
+  parts_->election.hand_over(std::nullopt, retire);
+}
+
+void Manager::on_packet(const mad::Packet& packet) {
+  if (parts_->subnet.window.on_packet(packet)) return;
+  const auto header = mad::decode_header(packet.bytes);
+  if (!header) return;
+  if (header->is_smp()) {
+    if (packet.bytes.size() >= mad::mad_size) parts_->on_smp(packet, *header);
+  } else if (header->management_class == mad::Class::administration && parts_->term) {
+    if (sa::Service* service = parts_->term->reconciler.service()) service->on_request(packet);
+  }
+}
+
+void Manager::sweep(bool rebalance, OutcomeHandler done) {
+  if (parts_->understudy) parts_->understudy->look_soon();
+  parts_->ask_for_round({.suspects = {.everything = true}, .rebalance = rebalance},
+                        std::move(done));
+}
+
+void Manager::reload(ConfigPointer config, OutcomeHandler done) {
+  parts_->subnet.configure(std::move(config));
+  parts_->election.stop_yielding();
+  if (parts_->understudy) parts_->understudy->look_soon();
+  if (!parts_->term) return done({});
+  parts_->election.forget_other_masters();
+  parts_->ask_for_round({}, std::move(done));
+}
+
+void Manager::preview(ConfigPointer config, OutcomeHandler done) {
+  auto& previews = parts_->previews;
+  const auto preview = previews.emplace(previews.end(), parts_->subnet, std::move(config));
+  preview->start([&previews, preview, done = std::move(done)](const Outcome& outcome) {
+    previews.erase(preview);
+    done(outcome);
+  });
+}
+
+void Manager::hand_over(std::optional<Guid> to, OutcomeHandler done) {
+  parts_->election.hand_over(to, std::move(done));
+}
+
+void Manager::drain(PortKey place, bool drained, OutcomeHandler done) {
+  Subnet& subnet = parts_->subnet;
+  if (!parts_->term) return done({.refusal = not_in_charge(subnet, parts_->election)});
+  const Fabric& fabric = *subnet.fabric();
+  const auto port = fabric.find_port(place);
+  std::set<PortKey> places = subnet.stored().drained;
+  // A cable may have been drained by its other end.
+  places.erase(place);
+  if (port && fabric[*port].is_cabled()) places.erase(fabric.key(fabric[*port].peer));
+  if (drained) places.insert(place);
+  subnet.store(&StoredState::drained, places);
+  subnet.report(Severity::info, {drained ? "drained" : "undrained",
+                                 port ? cable_name(fabric, *port) : to_string(place.node),
+                                 drained ? "is kept out of the routes where there is another way"
+                                         : "may carry traffic again"});
+  parts_->ask_for_round({}, std::move(done));
+}
+
+Status Manager::status() const {
+  const Subnet& subnet = parts_->subnet;
+  Status status;
+  static_cast<Activity&>(status) = subnet.activity;
+  status.state = parts_->election.state();
+  status.fabric = subnet.fabric();
+  status.packets = subnet.window.counters();
+  if (const Port* port = subnet.local_port()) status.prefix = port->info.settings.prefix;
+  status.problems = subnet.links.problems(subnet.now());
+  describe_standing(subnet, parts_->election, status);
+
+  const auto add = [&](const std::vector<Problem>& more) {
+    status.problems.insert(status.problems.end(), more.begin(), more.end());
+  };
+  if (parts_->term) {
+    add(parts_->term->reconciler.problems());
+    status.health = parts_->term->reconciler.health();
+    if (status.health == Health::up && !status.problems.empty()) status.health = Health::degraded;
+  } else if (parts_->understudy) {
+    add(parts_->understudy->problems());
+    status.health = Health::up;
+  } else if (subnet.link_is_up() || parts_->election.is_looking()) {
+    status.health = Health::starting;
+  } else {
+    add({link_down(subnet.local_name())});
+    status.health = Health::waiting;
+  }
+  return status;
+}
+
+std::shared_ptr<const sa::Snapshot> Manager::snapshot() const {
+  return parts_->term ? parts_->term->reconciler.snapshot() : nullptr;
+}
+
+const sa::Service* Manager::service() const {
+  return snapshot() ? parts_->term->reconciler.service() : nullptr;
+}
+
+}  // namespace weft::sm

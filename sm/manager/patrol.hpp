@@ -1,0 +1,31 @@
+// The master's cheap, periodic look for what traps miss. It only raises suspicions, and runs beside
+// the rounds, so that waiting for a silent node holds no repair up.
+#pragma once
+
+#include "sm/manager/subnet.hpp"
+
+namespace weft::sm {
+
+class Patrol {
+ public:
+  using OnSuspects = std::function<void(const discovery::Suspects&)>;
+
+  Patrol(Subnet& subnet, OnSuspects on_suspects);
+
+  // One packet for each switch.
+  void sweep();
+
+ private:
+  void tick();
+  void ask_switch(const Node& node);
+  void knock(const Fabric& fabric, PortId port);
+
+  Subnet& subnet_;
+  OnSuspects on_suspects_;
+  Alarm alarm_;
+  mad::Batch sweep_;
+  mad::Batch knocks_;
+  Time last_sweep_;
+};
+
+}  // namespace weft::sm

@@ -1,0 +1,296 @@
+#include "sm/manager/reconciler.hpp"
+
+#include <algorithm>
+
+#include "discovery/gaps.hpp"
+#include "ib/text.hpp"
+#include "sm/manager/news.hpp"
+
+namespace weft::sm {
+namespace {
+
+// Linux repeats a failed join after at most 16 s.
+constexpr Duration time_to_rejoin = 30s;
+// With fewer than this to go, finishing is quicker than planning again.
+constexpr std::size_t writes_worth_dropping = 5000;
+
+template <typename T>
+void move_onto(std::vector<T>& to, std::vector<T> more) {
+  to.insert(to.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
+}
+
+}  // namespace
+
+Reconciler::Reconciler(Subnet& subnet, Election& election)
+    : subnet_{subnet},
+      election_{election},
+      reader_{subnet.window, subnet.survey},
+      leases_{std::make_shared<const plan::Leases>(subnet.stored().leases)},
+      round_alarm_{subnet.executor},
+      revisit_alarm_{subnet.executor},
+      legacy_alarm_{subnet.executor} {}
+
+void Reconciler::request(Demand demand, Duration delay) {
+  const Time due = subnet_.now() + delay;
+  const bool sooner = !next_ || due < due_;
+  if (!next_) next_.emplace();
+  next_->suspects.merge(demand.suspects);
+  next_->rebalance |= demand.rebalance;
+  move_onto(next_->waiters, std::move(demand.waiters));
+  if (!sooner) return;
+  due_ = due;
+  if (!running_) round_alarm_.set(delay, [this] { start_round(); });
+}
+
+std::vector<OutcomeHandler> Reconciler::take_waiters() {
+  auto waiters = std::exchange(current_.waiters, {});
+  if (next_) move_onto(waiters, std::exchange(next_->waiters, {}));
+  return waiters;
+}
+
+Health Reconciler::health() const {
+  if (!has_settled_) return Health::starting;
+  return problems_.empty() ? Health::up : Health::degraded;
+}
+
+void Reconciler::start_round() {
+  running_ = true;
+  // The planner reads Held off the loop, so reads on behalf of the SA wait for a gap between
+  // rounds.
+  if (!query_reads_.empty()) {
+    QueryRead& read = query_reads_.front();
+    return reader_.read(*read.fabric, std::move(read.places), *held_, [this] {
+      const Task done = std::move(query_reads_.front().done);
+      query_reads_.pop_front();
+      done();
+      if (!next_->suspects.empty()) return look();
+      start_round();
+    });
+  }
+  look();
+}
+
+void Reconciler::look() {
+  current_ = *std::exchange(next_, std::nullopt);
+  round_started_ = subnet_.now();
+  if (!unsettled_since_) unsettled_since_ = round_started_;
+  election_.set_at_rest(false);
+  if (current_.suspects.empty()) return election_.when_alone([this] { read_tables(); });
+
+  for (const Guid node : troubles_.to_give_up()) subnet_.survey.give_up(node);
+  subnet_.activity.full_sweeps += current_.suspects.everything ? 1 : 0;
+  subnet_.survey.look(current_.suspects, election_.may_write(), [this] {
+    take_in_changes(*subnet_.refresh());
+    if (!subnet_.link_is_up()) return election_.rediscover();
+    election_.roster().sync();
+    election_.when_alone([this] { read_tables(); });
+  });
+}
+
+void Reconciler::take_in_changes(const Fabric& before) {
+  const std::vector<Guid> voided = voided_devices(before, *subnet_.fabric());
+  for (const Guid device : voided) {
+    held_->forget(device);
+    switches_read_.erase(device);
+    to_reregister_.erase(device);
+    if (service_) service_->forget(device);
+    plan_is_held_ = false;
+  }
+  const Fabric& fabric = *subnet_.fabric();
+  const std::set<Guid> restarted{voided.begin(), voided.end()};
+  for (const PortId port : fabric.end_ports()) {
+    const Guid guid = fabric[port].guid;
+    const bool is_new = !plan_ || !before.find_port(guid) || restarted.contains(guid);
+    if (is_new && fabric[port].info.capabilities.has(Capability::client_reregister)) {
+      to_reregister_.insert(guid);
+    }
+  }
+}
+
+void Reconciler::read_tables() {
+  const Fabric& fabric = *subnet_.fabric();
+  if (plan_is_held_ && plan_->fabric == subnet_.fabric() && plan_->config == subnet_.config()) {
+    return make_plan();
+  }
+  std::vector<NodeId> unread;
+  for (const NodeId id : fabric.switches()) {
+    if (switches_read_.insert(fabric[fabric[id].first_port].guid).second) unread.push_back(id);
+  }
+  reader_.read(fabric, plan::blocks_to_read(fabric, *subnet_.config(), unread), *held_, [this] {
+    if (!service_) open_service();
+    make_plan();
+  });
+}
+
+void Reconciler::open_service() {
+  legacy_ = Legacy{plan::members_found(*subnet_.fabric(), *held_)};
+  const sa::Hooks hooks{
+      .report = [this](Event event) { subnet_.report(event.severity, std::move(event.what)); },
+      // Long enough to gather a burst of joins into one batch.
+      .changed = [this] { request({}, 2ms); },
+      .read_blocks =
+          [this](std::vector<BlockPlace> places, Task done) {
+            query_reads_.push_back({snapshot_->fabric, std::move(places), std::move(done)});
+            request({});
+          }};
+  service_ = std::make_unique<sa::Service>(
+      subnet_.transport, subnet_.window, hooks,
+      sa::Inheritance{subnet_.stored().aliases, subnet_.stored().mlids, legacy_.mlids()});
+}
+
+void Reconciler::make_plan() {
+  std::set<PortKey> avoided = subnet_.links.held(subnet_.now());
+  avoided.insert(subnet_.stored().drained.begin(), subnet_.stored().drained.end());
+  avoided.insert(troubles_.hopeless().begin(), troubles_.hopeless().end());
+
+  struct Job {
+    plan::Inputs inputs;
+    std::shared_ptr<const plan::Stubborn> stubborn;
+    std::set<Guid> to_reregister;
+    std::shared_ptr<const plan::Plan> plan;
+    plan::Changes changes;
+  };
+  const auto job =
+      std::make_shared<Job>(Job{.inputs = {.fabric = subnet_.fabric(),
+                                           .config = subnet_.config(),
+                                           .held = held_,
+                                           .leases = leases_,
+                                           .groups = legacy_.added_to(service_->members()),
+                                           .aliases = service_->aliases(),
+                                           .avoided = std::move(avoided),
+                                           .previous = plan_,
+                                           .previous_is_held = plan_is_held_,
+                                           .rebalance = current_.rebalance,
+                                           .inherited = election_.has_met_master(),
+                                           .now = subnet_.now()},
+                                .stubborn = stubborn_,
+                                .to_reregister = to_reregister_});
+  subnet_.executor.offload(
+      [job] {
+        const plan::Inputs inputs = std::move(job->inputs);
+        job->plan = std::make_shared<const plan::Plan>(plan::make_plan(inputs));
+        job->changes =
+            plan::diff({.plan = *job->plan,
+                        .held = *inputs.held,
+                        .written = inputs.previous_is_held ? inputs.previous.get() : nullptr,
+                        .stubborn = *job->stubborn,
+                        .to_reregister = job->to_reregister});
+      },
+      [this, job, alive = std::weak_ptr{alive_}] {
+        if (alive.expired()) return;
+        if (!plan_ || plan_->addresses != job->plan->addresses) {
+          leases_ = std::make_shared<const plan::Leases>(
+              plan::renewed(*leases_, *job->plan->fabric, *job->plan->addresses));
+          subnet_.store(&StoredState::leases, *leases_);
+        }
+        plan_ = std::move(job->plan);
+        for (const Event& note : plan_->notes) subnet_.report(note.severity, note.what);
+        election_.when_alone([this, job] { write(std::move(job->changes)); });
+      });
+}
+
+void Reconciler::write(plan::Changes changes) {
+  writer_ =
+      std::make_unique<Writer>(subnet_.window, Writer::Records{subnet_.survey, *held_, *stubborn_},
+                               *plan_, troubles_.hopeless());
+  // Never twice running, or a stream of news would keep every plan from being finished.
+  const auto give_way = [this, may = !std::exchange(gave_way_, false)](std::size_t left) {
+    gave_way_ = may && left > writes_worth_dropping && next_ && !next_->suspects.empty();
+    return gave_way_;
+  };
+  writer_->run(std::move(changes.preparation), give_way,
+               [this, activation = std::move(changes.activation)]() mutable {
+                 publish();
+                 writer_->run(std::move(activation), {}, [this] {
+                   // The writer is still on the stack.
+                   round_alarm_.set({}, [this] { finish_round(); });
+                 });
+               });
+}
+
+void Reconciler::publish() {
+  if (writer_->take_changed_view()) subnet_.refresh();
+  std::vector<SmInfo> managers{election_.info()};
+  for (const auto& [port, peer] : election_.roster().peers()) {
+    if (peer.contact == Peer::Contact::answers) managers.push_back(peer.info);
+  }
+  snapshot_ = std::make_shared<const sa::Snapshot>(
+      sa::Snapshot{.config = plan_->config,
+                   .fabric = subnet_.fabric(),
+                   .addresses = plan_->addresses,
+                   .unicast = {plan_->unicast, &plan_->unicast->tables},
+                   .memberships = {plan_->access, &plan_->access->memberships},
+                   .held = held_,
+                   .prefix = plan_->prefix,
+                   .managers = std::move(managers)});
+  service_->publish(snapshot_);
+}
+
+void Reconciler::finish_round() {
+  publish();
+  const Writer::Result result = std::exchange(writer_, nullptr)->result();
+  for (const Guid port : result.reregistered) to_reregister_.erase(port);
+  troubles_.note_round(*plan_, result);
+  plan_is_held_ = !result.cut_short && result.failures.empty() && plan_->access->unknown.empty();
+  unsettled_writes_ += result.writes;
+  ++subnet_.activity.rounds;
+  subnet_.activity.last_round = subnet_.now() - round_started_;
+
+  std::vector<Problem> problems = discovery::gaps_in(*subnet_.fabric());
+  move_onto(problems, plan_->shortfalls());
+  move_onto(problems, troubles_.problems());
+  subnet_.report_new(problems_, std::move(problems));
+
+  std::map<Gid, Lid> mlids = service_->mlids();
+  if (inheriting_) mlids.insert(subnet_.stored().mlids.begin(), subnet_.stored().mlids.end());
+  subnet_.store(&StoredState::mlids, mlids);
+  subnet_.store(&StoredState::aliases, service_->aliases());
+  if (inheriting_ && !legacy_alarm_.is_set()) {
+    legacy_alarm_.set(time_to_rejoin, [this] {
+      inheriting_ = false;
+      legacy_ = {};
+      service_->end_inheritance();
+      request({});
+    });
+  }
+  schedule_next_round(result.cut_short && (gave_way_ || result.failures.empty()));
+}
+
+void Reconciler::schedule_next_round(bool cut_short) {
+  const bool unsettled = cut_short || troubles_.is_unsettled();
+  Demand retry{.suspects = troubles_.suspects(!current_.waiters.empty())};
+  const bool go_on = cut_short || !retry.suspects.empty();
+  if (unsettled && go_on) retry.waiters = std::exchange(current_.waiters, {});
+  if (go_on) request(std::move(retry), troubles_.retry_delay());
+
+  const Time revisit = std::min(plan_->unicast->revisit.value_or(Time::max()),
+                                subnet_.links.next_release(subnet_.now()).value_or(Time::max()));
+  if (revisit != Time::max()) revisit_alarm_.set(revisit - subnet_.now(), [this] { request({}); });
+
+  running_ = false;
+  if (!query_reads_.empty()) request({});
+  if (next_)
+    round_alarm_.set(std::max(due_ - subnet_.now(), Duration{}), [this] { start_round(); });
+  if (!(unsettled && go_on)) tell_waiters();
+}
+
+void Reconciler::tell_waiters() {
+  const Outcome outcome{.writes = std::exchange(unsettled_writes_, 0),
+                        .problems = problems_,
+                        .took = subnet_.now() - *std::exchange(unsettled_since_, std::nullopt)};
+  const std::string effort =
+      fmt::format("{} in {} ms", counted(outcome.writes, "write"), outcome.took / 1ms);
+  const std::string_view how = problems_.empty() ? "up" : "up, but degraded";
+  if (!std::exchange(has_settled_, true)) {
+    subnet_.report(Severity::info,
+                   {"subnet-up", "subnet", fmt::format("is {}, after {}", how, effort)});
+  } else if (outcome.writes > 0 && !plan_->only_groups_changed) {
+    subnet_.report(Severity::info,
+                   {"subnet-updated", "subnet", fmt::format("is {} again, after {}", how, effort)});
+  }
+  election_.set_at_rest(true);
+  // A waiter may stop the manager, which ends this term.
+  for (const OutcomeHandler& waiter : std::exchange(current_.waiters, {})) waiter(outcome);
+}
+
+}  // namespace weft::sm

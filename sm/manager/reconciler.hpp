@@ -1,0 +1,91 @@
+// One term as master. Whatever happens asks for a round, and rounds run one at a time:
+//
+//   look -> meet other SMs -> read tables -> plan and diff -> write -> publish -> activate
+//
+// A stage with nothing to do costs nothing, so a multicast join and a cold start are the same path.
+#pragma once
+
+#include <memory>
+
+#include "discovery/table_reader.hpp"
+#include "sm/manager/election.hpp"
+#include "sm/manager/legacy.hpp"
+#include "sm/manager/troubles.hpp"
+#include "sm/sa/service.hpp"
+
+namespace weft::sm {
+
+class Reconciler {
+ public:
+  struct Demand {
+    discovery::Suspects suspects;
+    bool rebalance{};
+    // Told when the subnet has settled, or that this term ended first.
+    std::vector<OutcomeHandler> waiters;
+  };
+
+  Reconciler(Subnet& subnet, Election& election);
+
+  void request(Demand demand, Duration delay = {});
+  // Those who were still waiting for an outcome.
+  std::vector<OutcomeHandler> take_waiters();
+
+  [[nodiscard]] Health health() const;
+  [[nodiscard]] const std::vector<Problem>& problems() const { return problems_; }
+  // These are null until the first round has got so far.
+  [[nodiscard]] const plan::Plan* plan() const { return plan_.get(); }
+  [[nodiscard]] const std::shared_ptr<const sa::Snapshot>& snapshot() const { return snapshot_; }
+  [[nodiscard]] sa::Service* service() const { return service_.get(); }
+
+ private:
+  struct QueryRead {
+    std::shared_ptr<const Fabric> fabric;
+    std::vector<BlockPlace> places;
+    Task done;
+  };
+
+  void start_round();
+  void look();
+  void take_in_changes(const Fabric& before);
+  void read_tables();
+  void open_service();
+  void make_plan();
+  void write(plan::Changes changes);
+  void publish();
+  void finish_round();
+  void schedule_next_round(bool cut_short);
+  void tell_waiters();
+
+  Subnet& subnet_;
+  Election& election_;
+  discovery::TableReader reader_;
+
+  // What the term has learnt.
+  std::shared_ptr<Held> held_ = std::make_shared<Held>();
+  std::shared_ptr<plan::Stubborn> stubborn_ = std::make_shared<plan::Stubborn>();
+  std::shared_ptr<const plan::Leases> leases_;
+  std::shared_ptr<const plan::Plan> plan_;
+  bool plan_is_held_{};
+  std::set<Guid> switches_read_;
+  std::set<Guid> to_reregister_;
+  Troubles troubles_;
+  std::vector<Problem> problems_;
+  Legacy legacy_;
+  bool inheriting_ = true;
+  std::unique_ptr<sa::Service> service_;
+  std::shared_ptr<const sa::Snapshot> snapshot_;
+
+  // Rounds.
+  std::optional<Demand> next_;
+  Demand current_;
+  std::deque<QueryRead> query_reads_;
+  std::unique_ptr<Writer> writer_;
+  bool running_{}, gave_way_{}, has_settled_{};
+  Time due_{}, round_started_{};
+  std::optional<Time> unsettled_since_;
+  std::size_t unsettled_writes_{};
+  Alarm round_alarm_, revisit_alarm_, legacy_alarm_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // the worker may outlast the term
+};
+
+}  // namespace weft::sm

@@ -1,0 +1,188 @@
+#include "sm/manager/roster.hpp"
+
+#include <algorithm>
+
+#include "fabric/names.hpp"
+#include "mad/attributes.hpp"
+#include "mad/port_info.hpp"
+
+namespace weft::sm {
+namespace {
+
+constexpr unsigned count_bits = 20;
+constexpr std::uint32_t weft_mark = 0x57E;
+
+}  // namespace
+
+bool outranks(const SmInfo& a, const SmInfo& b) {
+  return a.priority != b.priority ? a.priority > b.priority : a.port < b.port;
+}
+
+std::uint32_t activity_count(Duration uptime) {
+  return weft_mark << count_bits | static_cast<std::uint32_t>(uptime / 250ms) % (1U << count_bits);
+}
+
+bool Peer::is_weft() const { return info.activity >> count_bits == weft_mark; }
+
+Roster::Roster(Subnet& subnet, Task on_news)
+    : subnet_{subnet},
+      on_news_{std::move(on_news)},
+      batch_{subnet.window, mad::Batch::Priority::urgent} {}
+
+void Roster::sync() {
+  const Fabric& fabric = *subnet_.fabric();
+  auto known = std::exchange(peers_, {});
+  for (const PortId id : fabric.end_ports()) {
+    const Port& port = fabric[id];
+    if (id == fabric.origin() || !port.info.capabilities.has(Capability::is_sm)) continue;
+    const auto agent = subnet_.survey.agent(fabric.key(id));
+    const bool is_known = peers_.insert(known.extract(port.guid)).inserted;
+    if (!agent) continue;
+
+    Peer& peer = peers_[port.guid];
+    peer.lid = port.info.settings.lids.base;
+    peer.name = name_of(fabric, id);
+    peer.agent = *agent;
+    peer.port_info_modifier = mad::port_info_modifier(port.number, port.info.capabilities);
+    if (!is_known) {
+      // If it turns out silent, all we have is that our own port looks to it.
+      const bool looked_to =
+          peer.lid != no_lid && subnet_.local_port()->info.settings.sm_lid == peer.lid;
+      peer.info = {.port = port.guid, .state = looked_to ? SmState::master : SmState::not_active};
+      peer.heard = subnet_.now();
+    }
+    peer.in_doubt |= peer.contact == Peer::Contact::gone;
+    if (peer.in_doubt) ask(port.guid);
+  }
+}
+
+void Roster::ask(Guid port) {
+  const auto found = peers_.find(port);
+  if (found == peers_.end() || std::exchange(found->second.being_asked, true)) return;
+  mad::Request request = mad::smp_get(found->second.agent, mad::Attribute::sm_info);
+  request.passes_through = true;  // the port's agent hands it on to a process
+  batch_.ask(request, [this, port](const mad::Reply& reply) {
+    const SmInfo info = reply.ok() ? mad::decode_sm_info(mad::smp_data(reply.bytes)) : SmInfo{};
+    if (info.port == port) return on_answer(port, info);
+    ask_port(port, reply.status == mad::status::bad_attribute);
+  });
+}
+
+void Roster::on_answer(Guid port, const SmInfo& info) {
+  const auto found = peers_.find(port);
+  if (found == peers_.end()) return;
+  Peer& peer = found->second;
+  const auto doubts = distrust(info, peer.name);
+  if (doubts && doubts != peer.distrust) {
+    subnet_.report(Severity::warning, *doubts);
+  } else if (peer.contact == Peer::Contact::unasked) {
+    subnet_.report(Severity::info,
+                   {.code = "sm-found",
+                    .place = peer.name,
+                    .fault = fmt::format("runs a subnet manager with priority {} ({})",
+                                         info.priority, info.state)});
+  }
+  peer.distrust = doubts;
+  peer.info = info;
+  peer.heard = subnet_.now();
+  settle(port, Peer::Contact::answers);
+}
+
+// When an SM dies, its kernel refuses SMInfo and clears IsSM: both are sure signs, unlike silence.
+void Roster::ask_port(Guid port, bool refused) {
+  const Peer* peer = find(port);
+  if (peer == nullptr) return;
+  if (refused) return settle(port, Peer::Contact::gone);
+  batch_.ask(mad::smp_get(peer->agent, mad::Attribute::port_info, peer->port_info_modifier),
+             [this, port](const mad::Reply& reply) {
+               if (!reply.ok()) return settle(port, Peer::Contact::unreachable);
+               const PortInfo info = mad::decode_port_info(mad::smp_data(reply.bytes));
+               settle(port, info.capabilities.has(Capability::is_sm) ? Peer::Contact::silent
+                                                                     : Peer::Contact::gone);
+             });
+}
+
+void Roster::settle(Guid port, Peer::Contact contact) {
+  const auto found = peers_.find(port);
+  if (found == peers_.end()) return;
+  Peer& peer = found->second;
+  if (contact == Peer::Contact::gone && peer.contact != contact &&
+      peer.contact != Peer::Contact::unasked) {
+    subnet_.report(Severity::warning, {"sm-gone", peer.name, "no longer runs a subnet manager"});
+  }
+  peer.contact = contact;
+  peer.being_asked = peer.in_doubt = false;
+  on_news_();
+}
+
+void Roster::ask_all() {
+  for (const auto& [port, peer] : peers_) {
+    if (peer.contact != Peer::Contact::gone) ask(port);
+  }
+}
+
+// Answers that are on their way may be from before whatever raised the doubt.
+void Roster::doubt_all() {
+  batch_.cancel();
+  for (auto& [port, peer] : peers_) {
+    peer.being_asked = false;
+    peer.in_doubt = true;
+    ask(port);
+  }
+}
+
+void Roster::assume(Guid port, SmState state) {
+  const auto found = peers_.find(port);
+  if (found == peers_.end()) return;
+  found->second.info.state = state;
+  found->second.heard = subnet_.now();
+  doubt_all();
+}
+
+const Peer* Roster::find(Guid port) const {
+  const auto found = peers_.find(port);
+  return found == peers_.end() ? nullptr : &found->second;
+}
+
+bool Roster::in_doubt() const {
+  return std::ranges::any_of(peers_, [](const auto& entry) { return entry.second.in_doubt; });
+}
+
+const Peer* Roster::best(SmState state) const {
+  const Peer* best = nullptr;
+  for (const auto& [port, peer] : peers_) {
+    if (peer.says(state) && (best == nullptr || outranks(peer.info, best->info))) best = &peer;
+  }
+  return best;
+}
+
+const Peer* Roster::master() const {
+  const config::Election& config = subnet_.config()->election;
+  const Peer* best = nullptr;
+  for (const auto& [port, peer] : peers_) {
+    if (peer.distrust || peer.info.state != SmState::master) continue;
+    const bool has_port = peer.contact <= Peer::Contact::silent;
+    const Duration patience =
+        !peer.is_weft() && has_port ? config.foreign_patience : config.patience;
+    if (peer.contact == Peer::Contact::gone || subnet_.now() - peer.heard > patience) continue;
+    if (best == nullptr || outranks(peer.info, best->info)) best = &peer;
+  }
+  return best;
+}
+
+std::optional<Problem> Roster::distrust(const SmInfo& info, const std::string& name) const {
+  const config::Config& config = *subnet_.config();
+  if (info.key != config.keys.sm_key) {
+    return Problem{
+        "sm-key-differs", name, "runs a subnet manager with another SM_Key, so it is ignored",
+        "Give every SM the same key, or stop that one: two masters undo each other's work."};
+  }
+  const auto& allowed = config.election.allowed_masters;
+  if (!allowed.empty() && std::ranges::find(allowed, info.port) == allowed.end()) {
+    return Problem{"sm-not-allowed", name, "runs a subnet manager that may not be master",
+                   fmt::format("Stop it, or add {} to election.allowed_masters.", info.port)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::sm

@@ -1,0 +1,76 @@
+// The other subnet managers: who they are, and what each last said.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "sm/manager/subnet.hpp"
+
+namespace weft::sm {
+
+// Higher priority, then lower GUID.
+bool outranks(const SmInfo& a, const SmInfo& b);
+
+// ActCount has to rise, but may start anywhere. Weft's starts at a mark by which others know it.
+std::uint32_t activity_count(Duration uptime);
+
+struct Peer {
+  enum class Contact {
+    unasked,
+    answers,
+    silent,       // its port answers and has IsSM set
+    unreachable,  // not even its port answers
+    gone,         // its port says that no SM is there
+  };
+
+  SmInfo info;  // the state is a guess until it has answered
+  Lid lid{};
+  std::string name;
+  mad::Agent agent;
+  std::uint32_t port_info_modifier{};
+  Contact contact{};
+  Time heard{};
+  std::optional<Problem> distrust;
+  bool being_asked{};
+  bool in_doubt = true;  // what it said may be out of date, and a decision waits for the answer
+
+  [[nodiscard]] bool is_weft() const;
+  [[nodiscard]] bool says(SmState state) const {
+    return !distrust && contact == Contact::answers && info.state == state;
+  }
+};
+
+class Roster {
+ public:
+  // `on_news` runs after each answer or silence.
+  Roster(Subnet& subnet, Task on_news);
+
+  // Lists the ports of the present fabric that have IsSM set, and asks the new ones.
+  void sync();
+  void ask(Guid port);
+  void ask_all();
+  void doubt_all();
+  // We know better than its last answer, as one of us has just handed over.
+  void assume(Guid port, SmState state);
+
+  [[nodiscard]] const std::map<Guid, Peer>& peers() const { return peers_; }
+  [[nodiscard]] const Peer* find(Guid port) const;
+  [[nodiscard]] bool in_doubt() const;
+  // The best of those that say they are in this state.
+  [[nodiscard]] const Peer* best(SmState state) const;
+  // One that says it is master, or did, and has not been silent for too long.
+  [[nodiscard]] const Peer* master() const;
+  [[nodiscard]] std::optional<Problem> distrust(const SmInfo& info, const std::string& name) const;
+
+ private:
+  void on_answer(Guid port, const SmInfo& info);
+  void ask_port(Guid port, bool refused);
+  void settle(Guid port, Peer::Contact contact);
+
+  Subnet& subnet_;
+  Task on_news_;
+  mad::Batch batch_;
+  std::map<Guid, Peer> peers_;
+};
+
+}  // namespace weft::sm

@@ -1,0 +1,61 @@
+#include "sm/manager/subnet.hpp"
+
+#include <algorithm>
+
+#include "fabric/names.hpp"
+#include "sm/manager/news.hpp"
+
+namespace weft::sm {
+
+Subnet::Subnet(mad::Transport& transport, Executor& executor, Hooks hooks, ConfigPointer config,
+               StoredState stored)
+    : transport{transport},
+      executor{executor},
+      window{transport, executor},
+      survey{window},
+      hooks_{std::move(hooks)},
+      stored_{std::move(stored)} {
+  configure(std::move(config));
+}
+
+void Subnet::configure(ConfigPointer config) {
+  config_ = std::move(config);
+  const config::Wire& wire = config_->wire;
+  window.set_limits({wire.in_flight, wire.per_target, wire.timeout, wire.retries});
+  survey.set_m_key(config_->keys.m_key);
+}
+
+std::shared_ptr<const Fabric> Subnet::refresh() {
+  auto old = std::exchange(fabric_, std::make_shared<const Fabric>(survey.fabric()));
+  for (Event& event : news(*old, *fabric_)) report(event.severity, std::move(event.what));
+  for (const PortId end : fallen_cables(*old, *fabric_)) {
+    if (const auto flapping = links.on_fall(*old, end, now())) report(Severity::warning, *flapping);
+  }
+  return old;
+}
+
+const Port* Subnet::local_port() const {
+  return fabric_->origin() == no_port ? nullptr : &(*fabric_)[fabric_->origin()];
+}
+
+bool Subnet::link_is_up() const {
+  const Port* port = local_port();
+  return port != nullptr && (port->number == management_port || port->info.link_is_up());
+}
+
+std::string Subnet::local_name() const {
+  return local_port() == nullptr ? "the local port" : name_of(*fabric_, fabric_->origin());
+}
+
+void Subnet::report(Severity severity, Problem what) const {
+  if (hooks_.report) hooks_.report({severity, std::move(what)});
+}
+
+void Subnet::report_new(std::vector<Problem>& standing, std::vector<Problem> problems) const {
+  for (const Problem& problem : problems) {
+    if (std::ranges::find(standing, problem) == standing.end()) report(Severity::warning, problem);
+  }
+  standing = std::move(problems);
+}
+
+}  // namespace weft::sm

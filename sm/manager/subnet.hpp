@@ -1,0 +1,56 @@
+// What the parts of a manager share, in every state: the view of the fabric, and what is stored.
+#pragma once
+
+#include <memory>
+
+#include "discovery/survey.hpp"
+#include "sm/manager/hooks.hpp"
+#include "sm/manager/link_history.hpp"
+
+namespace weft::sm {
+
+class Subnet {
+ public:
+  Subnet(mad::Transport& transport, Executor& executor, Hooks hooks, ConfigPointer config,
+         StoredState stored);
+
+  void configure(ConfigPointer config);
+  [[nodiscard]] const ConfigPointer& config() const { return config_; }
+
+  // As of the last refresh. Never null, though it may be empty.
+  [[nodiscard]] const std::shared_ptr<const Fabric>& fabric() const { return fabric_; }
+  // Takes the survey's knowledge as the new fabric, reports what changed, and returns the old one.
+  std::shared_ptr<const Fabric> refresh();
+  // Null until the local port has answered.
+  [[nodiscard]] const Port* local_port() const;
+  [[nodiscard]] bool link_is_up() const;
+  [[nodiscard]] std::string local_name() const;
+
+  [[nodiscard]] const StoredState& stored() const { return stored_; }
+  template <typename Part>
+  void store(Part StoredState::* part, const Part& value) {
+    if (stored_.*part == value) return;
+    stored_.*part = value;
+    if (hooks_.store) hooks_.store(stored_);
+  }
+
+  void report(Severity severity, Problem what) const;
+  // Reports those that were not among `standing`, which they then replace.
+  void report_new(std::vector<Problem>& standing, std::vector<Problem> problems) const;
+  [[nodiscard]] Time now() const { return executor.now(); }
+
+  mad::Transport& transport;
+  Executor& executor;
+  mad::Window window;
+  discovery::Survey survey;
+  LinkHistory links;
+  Activity activity;
+
+ private:
+  Hooks hooks_;
+  ConfigPointer config_;
+  StoredState stored_;
+  std::shared_ptr<const Fabric> fabric_ = std::make_shared<const Fabric>();
+};
+
+}  // namespace weft::sm

@@ -1,0 +1,182 @@
+#include "sm/plan/diff.hpp"
+
+#include <algorithm>
+
+#include "sm/plan/alias_tables.hpp"
+#include "sm/plan/qos.hpp"
+
+namespace weft::plan {
+namespace {
+
+struct PortSteps {
+  Step own, settings, arm, activate;
+};
+
+class PortDiff {
+ public:
+  explicit PortDiff(const DiffInputs& inputs)
+      : inputs_{inputs}, plan_{inputs.plan}, fabric_{*inputs.plan.fabric} {
+    const Plan* written = inputs.written;
+    retune_ = written != nullptr &&
+              written->config->subnet.subnet_timeout != plan_.config->subnet.subnet_timeout;
+  }
+
+  PortSteps steps() {
+    for (const PortId id : fabric_.ports()) {
+      if (is_managed(id)) add(id);
+    }
+    return std::move(steps_);
+  }
+
+ private:
+  [[nodiscard]] bool is_managed(PortId id) const {
+    const Port& port = fabric_[id];
+    if (fabric_[port.node].silent && port.info.state == PortState::active) return false;
+    return port.is_end_port() ? (*plan_.addresses)[id].base != no_lid : port.is_cabled();
+  }
+
+  // Until we know that its partitions are right, a port carries nothing.
+  [[nodiscard]] bool is_ready(PortId id) const {
+    const PortId end_port = fabric_.end_port_of(id);
+    return (*plan_.addresses)[end_port].base != no_lid &&
+           std::ranges::find(plan_.access->unknown, end_port) == plan_.access->unknown.end();
+  }
+
+  [[nodiscard]] bool goes_active(PortId id) const {
+    const Port& port = fabric_[id];
+    if (port.info.state != PortState::init && port.info.state != PortState::armed) return false;
+    if (port.number == management_port) {
+      return fabric_[port.node].switch_info.enhanced_port0 && is_ready(id);
+    }
+    return port.is_cabled() && is_ready(id) && is_ready(port.peer);
+  }
+
+  [[nodiscard]] bool is_stale(PortId id) const {
+    const PortSettings& wanted = plan_.ports->settings[raw(id)];
+    const PortSettings& seen = fabric_[id].info.settings;
+    if (!differs_materially(wanted, seen) && !(retune_ && fabric_[id].is_end_port())) return false;
+    const auto told = inputs_.stubborn.ports.find(fabric_.key(id));
+    return told == inputs_.stubborn.ports.end() || told->second != std::pair{wanted, seen};
+  }
+
+  void add(PortId id) {
+    const Port& port = fabric_[id];
+    const PortSettings& wanted = plan_.ports->settings[raw(id)];
+    const PortSettings& seen = port.info.settings;
+    const bool rises = goes_active(id);
+    const bool reregister = port.info.capabilities.has(Capability::client_reregister) &&
+                            inputs_.to_reregister.contains(port.guid);
+    // Both ends must agree on these before either is armed. The rest can ride with the arming.
+    const bool fundamental =
+        wanted.lids != seen.lids || wanted.mtu != seen.mtu || wanted.vls != seen.vls;
+    const bool is_client = port.is_end_port() && !fabric_[port.node].is_switch();
+    const bool stale = is_stale(id);
+    const bool early = stale && (fundamental || (!rises && !is_client));
+
+    if (early) (id == fabric_.origin() ? steps_.own : steps_.settings).ports.push_back({id});
+    if (rises) {
+      if (port.info.state == PortState::init) steps_.arm.ports.push_back({id, PortState::armed});
+      steps_.activate.ports.push_back({id, PortState::active, reregister});
+    } else if ((stale && !early) || (reregister && port.info.state == PortState::active)) {
+      steps_.activate.ports.push_back({.port = id, .reregister = reregister});
+    }
+  }
+
+  const DiffInputs& inputs_;
+  const Plan& plan_;
+  const Fabric& fabric_;
+  bool retune_{};
+  PortSteps steps_;
+};
+
+SwitchSettings switch_settings(const Plan& plan, NodeId id) {
+  const Node& node = (*plan.fabric)[id];
+  SwitchSettings settings = node.switch_info.settings;
+  settings.life_time = plan.config->subnet.packet_life;
+
+  const unsigned capacity = std::max<unsigned>(node.switch_info.linear_capacity, 1);
+  const Lid top = std::min(plan.addresses->top(), static_cast<Lid>(capacity - 1));
+  // A top that is a little high does no harm, as whole blocks are written.
+  if (top > settings.linear_top || blocks_up_to(top) != blocks_up_to(settings.linear_top)) {
+    settings.linear_top = top;
+  }
+  if ((*plan.fabric)[node.first_port].info.capabilities.has(Capability::multicast_top)) {
+    settings.multicast_top =
+        std::min(plan.multicast->top, last_unicast_lid + node.switch_info.multicast_capacity);
+  }
+  return settings;
+}
+
+// A top is lowered before the tables are written and raised after, so that a switch never forwards
+// by a block that the plan has no say in.
+void add_switch_writes(const DiffInputs& inputs, Step& before, Step& after) {
+  const Fabric& fabric = *inputs.plan.fabric;
+  for (const NodeId id : fabric.switches()) {
+    const SwitchSettings wanted = switch_settings(inputs.plan, id);
+    const SwitchSettings& seen = fabric[id].switch_info.settings;
+    const auto told = inputs.stubborn.switches.find(fabric[id].guid());
+    const bool in_vain =
+        told != inputs.stubborn.switches.end() && told->second == std::pair{wanted, seen};
+    if (wanted == seen || in_vain) continue;
+
+    SwitchSettings lowered = wanted;
+    lowered.multicast_top = seen.multicast_top;
+    if (wanted.linear_top < seen.linear_top) before.switches.push_back({id, lowered});
+    if (wanted.linear_top >= seen.linear_top || lowered != wanted) {
+      after.switches.push_back({id, wanted});
+    }
+  }
+}
+
+void add_step(std::vector<Step>& steps, Step step) {
+  if (step.size() > 0) steps.push_back(std::move(step));
+}
+
+}  // namespace
+
+std::size_t Changes::size() const {
+  std::size_t writes = 0;
+  for (const Step& step : preparation) writes += step.size();
+  for (const Step& step : activation) writes += step.size();
+  return writes;
+}
+
+Changes diff(const DiffInputs& inputs) {
+  const Plan& plan = inputs.plan;
+  const Fabric& fabric = *plan.fabric;
+  const Held& held = inputs.held;
+  const bool same_ports = inputs.written != nullptr && inputs.written->ports == plan.ports;
+  const bool same_routes = inputs.written != nullptr && inputs.written->unicast == plan.unicast;
+
+  PortSteps ports =
+      same_ports && inputs.to_reregister.empty() ? PortSteps{} : PortDiff{inputs}.steps();
+  MulticastWaves multicast = multicast_waves(fabric, *plan.multicast, held);
+  Step withdraw{.forwarding = true, .blocks = std::move(multicast.prune)};
+  Step extend{.forwarding = true};
+  add_switch_writes(inputs, withdraw, extend);
+
+  Changes changes;
+  auto& steps = changes.preparation;
+  // Keys first: a switch port must hold its host's before it enforces them.
+  if (!same_ports) add_step(steps, {.blocks = held.stale(fabric, plan.access->blocks)});
+  add_step(steps, std::move(ports.own));
+  add_step(steps, std::move(ports.settings));
+  add_step(steps, std::move(withdraw));
+  if (!same_routes) {
+    for (Wave& wave : unicast_waves(*plan.unicast, held)) {
+      add_step(steps, {.forwarding = true, .blocks = std::move(wave)});
+    }
+  }
+  add_step(steps, {.forwarding = true, .blocks = std::move(multicast.graft)});
+  add_step(steps, std::move(extend));
+  if (!same_ports) {
+    add_step(steps, {.blocks = qos_writes(fabric, plan.ports->settings, plan.config->qos, held)});
+  }
+  add_step(steps, {.blocks = alias_writes(fabric, plan.aliases, held)});
+
+  add_step(changes.activation, std::move(ports.arm));
+  add_step(changes.activation, std::move(ports.activate));
+  return changes;
+}
+
+}  // namespace weft::plan

@@ -1,0 +1,65 @@
+// The writes that take the fabric from what it holds to a plan, in a safe order.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "sm/plan/plan.hpp"
+
+namespace weft::plan {
+
+// The settings are the plan's for that port.
+struct PortWrite {
+  PortId port{};
+  PortState state{};  // unknown: no change
+  bool reregister{};
+};
+
+struct SwitchWrite {
+  NodeId node{};
+  SwitchSettings settings;
+};
+
+// Writes that are safe in any order. All are answered before the next step starts.
+struct Step {
+  // Forwarding steps are safe only after those before them: if one fails, the rest are held back.
+  bool forwarding{};
+  Wave blocks;
+  std::vector<PortWrite> ports;
+  std::vector<SwitchWrite> switches;
+
+  [[nodiscard]] std::size_t size() const { return blocks.size() + ports.size() + switches.size(); }
+};
+
+struct Changes {
+  std::vector<Step> preparation;
+  // What makes hosts ask the SA at once, and so has to wait until it can answer.
+  std::vector<Step> activation;
+
+  [[nodiscard]] std::size_t size() const;
+};
+
+// What devices were told and accepted, yet do not read back. Telling them again would never end.
+struct Stubborn {
+  template <typename Settings>
+  using ToldAndShown = std::pair<Settings, Settings>;
+
+  std::map<PortKey, ToldAndShown<PortSettings>> ports;
+  std::map<Guid, ToldAndShown<SwitchSettings>> switches;
+};
+
+struct DiffInputs {
+  const Plan& plan;
+  const Held& held;
+  const Plan* written{};  // the plan that the fabric holds whole, if there is one
+  const Stubborn& stubborn;
+  const std::set<Guid>& to_reregister;  // port GUIDs
+};
+
+Changes diff(const DiffInputs& inputs);
+
+// The changes in words, for a dry run.
+std::vector<Problem> describe(const Plan& plan, const Held& held, const Changes& changes);
+
+}  // namespace weft::plan

@@ -1,0 +1,36 @@
+// The address part of a plan: LIDs and the subnet prefix.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "config/config.hpp"
+#include "fabric/addresses.hpp"
+#include "ib/problem.hpp"
+
+namespace weft::plan {
+
+// By port GUID, of absent ports too.
+using Leases = std::map<Guid, LidRange>;
+
+struct LidPlan {
+  Addresses addresses;
+  std::vector<Event> notes;
+  std::vector<Problem> shortfalls;
+};
+
+// Carrying traffic now: an Active adapter port, or a switch with an Active link.
+bool in_service(const Fabric& fabric, PortId end_port);
+
+// A LID in service is never taken away, except to end a clash or to make room for a larger LMC.
+// `afresh` ignores both the ports' LIDs and the leases.
+LidPlan plan_lids(const Fabric& fabric, std::uint8_t lmc, const Leases& leases,
+                  bool afresh = false);
+
+// These addresses, and those old leases that they leave free.
+Leases renewed(const Leases& leases, const Fabric& fabric, const Addresses& addresses);
+
+// An automatic prefix depends on the fabric alone, and one in service is kept.
+std::uint64_t plan_prefix(const Fabric& fabric, config::Prefix prefix);
+
+}  // namespace weft::plan

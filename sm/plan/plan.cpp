@@ -1,0 +1,170 @@
+#include "sm/plan/plan.hpp"
+
+#include <algorithm>
+
+#include "sm/plan/qos.hpp"
+
+namespace weft::plan {
+namespace {
+
+template <typename T>
+std::shared_ptr<const T> shared(T value) {
+  return std::make_shared<const T>(std::move(value));
+}
+
+template <typename T>
+void append(std::vector<T>& to, const std::vector<T>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+std::vector<PortId> avoided_cables(const Fabric& fabric, const std::set<PortKey>& places) {
+  std::set<PortId> ends;
+  const auto avoid = [&](PortId port) {
+    if (fabric[port].is_cabled()) ends.insert(std::min(port, fabric[port].peer));
+  };
+  for (const PortKey place : places) {
+    const auto port = fabric.find_port(place);
+    if (!port) continue;
+    avoid(*port);
+    if (place.number != management_port) continue;
+    for (const PortId external : fabric.external_ports(fabric[*port].node)) avoid(external);
+  }
+  return {ends.begin(), ends.end()};
+}
+
+void plan_addresses(Plan& plan, const Inputs& inputs) {
+  const Fabric& fabric = *inputs.fabric;
+  const config::Subnet& subnet = inputs.config->subnet;
+  const Plan* previous = inputs.previous.get();
+  LidPlan lids = plan_lids(fabric, subnet.lmc, *inputs.leases,
+                           subnet.reassign_lids && previous == nullptr && !inputs.inherited);
+  const bool unchanged = previous != nullptr && same_wiring(*previous->fabric, fabric) &&
+                         *previous->addresses == lids.addresses;
+  plan.addresses = unchanged ? previous->addresses : shared(std::move(lids.addresses));
+  plan.address_shortfalls = std::move(lids.shortfalls);
+  plan.prefix = plan_prefix(fabric, subnet.prefix);
+  append(plan.notes, lids.notes);
+}
+
+void plan_access_and_ports(Plan& plan, const Inputs& inputs) {
+  const Fabric& fabric = *inputs.fabric;
+  const config::Config& config = *inputs.config;
+  AccessPlan access = plan_access(fabric, config.access, *inputs.held);
+  // Decided once, by what the last master left: later changes are this master's own.
+  plan.access_withheld = inputs.inherited && config.access.configured &&
+                         (inputs.previous ? inputs.previous->access_withheld
+                                          : widens_access(fabric, *inputs.held, access));
+  if (plan.access_withheld) access = plan_access(fabric, {}, *inputs.held);
+  plan.ports = shared(plan_ports(fabric, config, *plan.addresses, plan.prefix, access));
+  plan.access = shared(std::move(access));
+}
+
+bool unicast_stands(const Plan& plan, const Inputs& inputs) {
+  const Plan* previous = inputs.previous.get();
+  return inputs.previous_is_held && !inputs.rebalance && plan.addresses == previous->addresses &&
+         plan.avoided == previous->avoided && plan.config->routing == previous->config->routing &&
+         inputs.now < previous->unicast->revisit.value_or(Time::max());
+}
+
+void plan_routes(Plan& plan, const Inputs& inputs, bool must_fit_order) {
+  const Plan* previous = inputs.previous.get();
+  if (!must_fit_order && unicast_stands(plan, inputs)) {
+    plan.unicast = previous->unicast;
+  } else {
+    plan.unicast = shared(plan_unicast({.fabric = plan.fabric,
+                                        .addresses = plan.addresses,
+                                        .held = *inputs.held,
+                                        .config = plan.config->routing,
+                                        .previous = previous ? previous->unicast.get() : nullptr,
+                                        .avoided = plan.avoided,
+                                        .rebalance = inputs.rebalance,
+                                        .must_fit_order = must_fit_order,
+                                        .now = inputs.now}));
+    append(plan.notes, plan.unicast->notes);
+  }
+  plan.multicast =
+      shared(plan_multicast({.unicast = plan.unicast,
+                             .groups = inputs.groups,
+                             .held = *inputs.held,
+                             .previous = previous ? previous->multicast.get() : nullptr}));
+}
+
+// A switch with no LID has not been programmed since it started, so it holds nothing of worth.
+void add_forwarding_blocks(const Fabric& fabric, NodeId id, std::vector<BlockPlace>& places) {
+  const PortId port0 = fabric[id].first_port;
+  const SwitchInfo& info = fabric[id].switch_info;
+  if (fabric[port0].info.settings.lids.base == no_lid) return;
+  if (in_service(fabric, port0)) {
+    for (unsigned index = 0; index < blocks_up_to(info.settings.linear_top) &&
+                             index * lids_per_block < info.linear_capacity;
+         ++index) {
+      places.push_back({port0, Table::unicast, index});
+    }
+  }
+  // A top of 0 switches the limit off.
+  const bool has_top = fabric[port0].info.capabilities.has(Capability::multicast_top) &&
+                       info.settings.multicast_top != no_lid;
+  const Lid end = last_unicast_lid + std::min<unsigned>(info.multicast_capacity, 0x3FFF);
+  append(places,
+         multicast_blocks(fabric, id, has_top ? std::min(info.settings.multicast_top, end) : end));
+}
+
+}  // namespace
+
+std::vector<Problem> Plan::shortfalls() const {
+  std::vector<Problem> all = address_shortfalls;
+  for (const auto* part :
+       {&unicast->shortfalls, &multicast->shortfalls, &access->shortfalls, &ports->shortfalls}) {
+    append(all, *part);
+  }
+  if (access_withheld) {
+    all.push_back({.code = "partitions-withheld",
+                   .place = "partitions",
+                   .fault = "are kept as the last master left them, since this config would give "
+                            "some hosts more access",
+                   .cure = "See the difference with `weft reload --dry-run`, and apply it with "
+                           "`weft reload`."});
+  }
+  return all;
+}
+
+Plan make_plan(const Inputs& inputs) {
+  const Plan* previous = inputs.previous.get();
+  const bool same_view = inputs.previous_is_held && previous->fabric == inputs.fabric &&
+                         previous->config == inputs.config;
+  Plan plan = same_view ? *previous : Plan{.fabric = inputs.fabric, .config = inputs.config};
+  plan.notes.clear();
+  plan.aliases = inputs.aliases;
+  plan.avoided = avoided_cables(*inputs.fabric, inputs.avoided);
+  if (!same_view) {
+    plan_addresses(plan, inputs);
+    plan_access_and_ports(plan, inputs);
+  }
+  plan_routes(plan, inputs, false);
+  if (plan.multicast->clashes_with_unicast) plan_routes(plan, inputs, true);
+  plan.only_groups_changed =
+      previous != nullptr && plan.unicast == previous->unicast && plan.config == previous->config;
+  return plan;
+}
+
+std::vector<BlockPlace> blocks_to_read(const Fabric& fabric, const config::Config& config,
+                                       std::span<const NodeId> unread) {
+  std::vector<BlockPlace> places;
+  for (const NodeId id : unread) add_forwarding_blocks(fabric, id, places);
+  append(places, access_blocks(fabric, config.access));
+  append(places, qos_blocks(fabric, config.qos, config.subnet.max_vls));
+  return places;
+}
+
+bool widens_access(const Fabric& fabric, const Held& held, const AccessPlan& access) {
+  const Memberships found = plan_access(fabric, {}, held).memberships;
+  return std::ranges::any_of(fabric.end_ports(), [&](PortId port) {
+    if (port == fabric.origin() || !in_service(fabric, port)) return false;
+    return std::ranges::any_of(access.memberships.table(port), [&](PKey key) {
+      const auto before = found.key_in(port, key);
+      return is_valid(key) && (!before || (is_full_member(key) && !is_full_member(*before)));
+    });
+  });
+}
+
+}  // namespace weft::plan

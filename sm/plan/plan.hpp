@@ -1,0 +1,63 @@
+// How the subnet should be. A plan is a pure function of its inputs, and is made in parts: a part
+// whose inputs stand is the previous plan's, by pointer.
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "fabric/aliases.hpp"
+#include "sm/plan/access.hpp"
+#include "sm/plan/lids.hpp"
+#include "sm/plan/multicast.hpp"
+#include "sm/plan/ports.hpp"
+#include "sm/plan/unicast.hpp"
+
+namespace weft::plan {
+
+struct Plan {
+  std::shared_ptr<const Fabric> fabric;
+  std::shared_ptr<const config::Config> config;
+  std::vector<PortId> avoided;
+
+  std::uint64_t prefix{};
+  std::shared_ptr<const Addresses> addresses;
+  std::shared_ptr<const UnicastPlan> unicast;
+  std::shared_ptr<const MulticastPlan> multicast;
+  std::shared_ptr<const AccessPlan> access;
+  std::shared_ptr<const PortPlan> ports;
+  Aliases aliases;
+
+  // The config would open the fabric further than it was found, so its partitions wait.
+  bool access_withheld{};
+  bool only_groups_changed{};
+  std::vector<Problem> address_shortfalls;
+  std::vector<Event> notes;  // of the parts that are new
+
+  [[nodiscard]] std::vector<Problem> shortfalls() const;
+};
+
+struct Inputs {
+  std::shared_ptr<const Fabric> fabric;
+  std::shared_ptr<const config::Config> config;
+  std::shared_ptr<const Held> held;
+  std::shared_ptr<const Leases> leases;
+  GroupMembers groups;
+  Aliases aliases;
+  std::set<PortKey> avoided;  // cables by either end; port 0 stands for all of a switch's
+  std::shared_ptr<const Plan> previous;
+  bool previous_is_held{};  // it was written whole, and no device has lost anything since
+  bool rebalance{};
+  bool inherited{};  // the fabric was another master's, and no operator has reloaded since
+  Time now{};
+};
+
+Plan make_plan(const Inputs& inputs);
+
+// What to read before planning. Forwarding tables are read from `unread` switches only.
+std::vector<BlockPlace> blocks_to_read(const Fabric& fabric, const config::Config& config,
+                                       std::span<const NodeId> unread);
+
+// Whether a port in service would gain a partition, or full membership of one.
+bool widens_access(const Fabric& fabric, const Held& held, const AccessPlan& access);
+
+}  // namespace weft::plan
