@@ -49,7 +49,7 @@ void Refusals::joined(Guid port, const Gid& mgid) {
 std::vector<RefusedJoin> Refusals::all() const {
   std::vector<RefusedJoin> all;
   for (const auto& [port, known] : by_port_) all.insert(all.end(), known.begin(), known.end());
-  std::ranges::stable_sort(all, std::greater{}, &RefusedJoin::last);
+  std::ranges::sort(all, std::greater{}, &RefusedJoin::last);
   return all;
 }
 
