@@ -1,4 +1,5 @@
-// replay FILE: plays a record of `weftd --record`, and prints the events that the managers report.
+// weft-replay FILE: plays a record of `weftd --record`, and prints the events that the managers
+// report.
 #include <fstream>
 #include <sstream>
 
@@ -9,7 +10,7 @@
 int main(int argc, char** argv) {
   const std::ifstream file{argc == 2 ? argv[1] : "", std::ios::binary};
   if (!file) {
-    fmt::print(stderr, "usage: replay FILE, where FILE is a record that can be read\n");
+    fmt::print(stderr, "usage: weft-replay FILE, where FILE is a record that can be read\n");
     return 2;
   }
   std::ostringstream record;
@@ -28,7 +29,7 @@ int main(int argc, char** argv) {
                result.inputs, result.packets_sent);
     return 0;
   } catch (const weft::Error& error) {
-    fmt::print(stderr, "replay: {}\n", error.what());
+    fmt::print(stderr, "weft-replay: {}\n", error.what());
     return 2;
   }
 }
