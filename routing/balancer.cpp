@@ -11,6 +11,8 @@ constexpr int balancing_passes = 3;
 constexpr int polishing_rounds = 12;
 // Polishing works on the links that are within this share of the worst.
 constexpr float hot_share = 0.85F;
+// And it stops when the worst is within this of the least possible.
+constexpr float good_enough = 1.02F;
 
 }  // namespace
 
@@ -48,7 +50,7 @@ void Balancer::lay(const Destination& destination, Choose choose) {
     const Link& link = choose(at);
     exits[raw(at)] = link.number;
     taken_[at] = &link;
-    goes_down_[at] = ways_.goes_up(link) ? Mark::no : Mark::yes;
+    goes_down_[at] = ways_.goes_up(at, link) ? Mark::no : Mark::yes;
   }
 }
 
@@ -62,29 +64,30 @@ void Balancer::carry(std::int32_t sign) {
   flows_.fill(0);
   for (const NodeId at : ways_.outward() | std::views::reverse) {
     const std::int32_t flow = flows_[at] += graph_.population(at);
+    if (flow == 0) continue;
     traffic_.loads[taken_[at]->id] += sign * flow;
     flows_[taken_[at]->to] += flow;
   }
 }
 
 inline bool Balancer::can_take(NodeId at, const Link& link) const {
-  return ways_.is_choice(at, link) && (ways_.goes_up(link) || goes_down_[link.to] == Mark::yes);
+  return ways_.is_choice(at, link) && (ways_.goes_up(at, link) || goes_down_[link.to] == Mark::yes);
 }
 
 // Up by the picked slot, or down by the cable that is in the picked slot of the switch below.
 inline const Link* Balancer::by_pattern(NodeId at) const {
   const auto choices = ways_.choices(at);
   if (choices.size() == 1) return &graph_[choices.front()];
-  const PortId up = tree_->way_up(at, picks_);
-  if (up != no_port && can_take(at, graph_[up])) return &graph_[up];
+  if (const Link& up = tree_->way_up(at, picks_); can_take(at, up)) return &up;
   for (const PortId choice : choices) {
     const Link& link = graph_[choice];
-    if (tree_->way_up(link.to, picks_) == link.back && can_take(at, link)) return &link;
+    if (tree_->way_up(link.to, picks_).id == link.back && can_take(at, link)) return &link;
   }
   return nullptr;
 }
 
-inline const Link& Balancer::in_turn(NodeId at, unsigned turn) const {
+inline const Link& Balancer::in_turn(NodeId at, const Destination& destination) const {
+  unsigned turn = raw(destination.lid) + raw(at);
   const auto choices = ways_.choices(at);
   const auto count = static_cast<unsigned>(choices.size());
   while (!can_take(at, graph_[choices[turn % count]])) ++turn;
@@ -96,7 +99,7 @@ inline const Link& Balancer::by_load(NodeId at, const Destination& destination) 
   std::pair<unsigned, float> least{std::numeric_limits<unsigned>::max(), 0};
   for (const PortId choice : ways_.choices(at)) {
     const Link& link = graph_[choice];
-    if (!ways_.goes_up(link) && goes_down_[link.to] == Mark::no) continue;
+    if (!ways_.goes_up(at, link) && goes_down_[link.to] == Mark::no) continue;
     const std::pair cost{
         destination.offset == 0 ? 0 : sibling_overlap(graph_, tables_, destination, at, link),
         traffic_.strain(link, 1) + strains_[link.to]};
@@ -118,7 +121,7 @@ void Balancer::lay_by_load(const Destination& destination, Liked liked) {
     strains_[at] = traffic_.strain(*link, 1) + strains_[link->to];
     return *link;
   });
-  if (destination.is_host()) carry(1);
+  if (destination.is_host) carry(1);
 }
 
 // False if routes of hosts met a gap in the pattern.
@@ -127,8 +130,9 @@ bool Balancer::lay_by_pattern(const Destination& destination) {
   lay(destination, [&](NodeId at) -> const Link& {
     if (const Link* link = by_pattern(at)) return *link;
     gaps.push_back(at);
-    return in_turn(at, raw(destination.lid) + raw(at));
+    return in_turn(at, destination);
   });
+  if (!destination.is_host) return true;
   carry(1);
   return std::ranges::all_of(gaps, [&](NodeId at) { return flows_[at] == 0; });
 }
@@ -136,14 +140,13 @@ bool Balancer::lay_by_pattern(const Destination& destination) {
 void Balancer::balance(const Destinations& destinations) {
   Destinations unsettled;
   for_each(destinations, [&](const Destination& destination) {
-    if (!destination.is_host()) {
-      const unsigned turn = raw(destination.lid);
-      lay(destination, [&](NodeId at) -> const Link& { return in_turn(at, turn); });
-    } else if (tree_ == nullptr || !tree_->pick(destination, picks_)) {
+    if (tree_ != nullptr && tree_->pick(destination, picks_)) {
+      if (!lay_by_pattern(destination)) unsettled.push_back(&destination);
+    } else if (destination.is_host) {
       lay_by_load(destination, [](NodeId) { return nullptr; });
       unsettled.push_back(&destination);
-    } else if (!lay_by_pattern(destination)) {
-      unsettled.push_back(&destination);
+    } else {
+      lay(destination, [&](NodeId at) -> const Link& { return in_turn(at, destination); });
     }
   });
   for (int pass = 1; pass < balancing_passes; ++pass) {
@@ -165,35 +168,54 @@ void Balancer::fill(const Tree* tree) {
     (destination.offset == 0 ? base : further).push_back(&destination);
   }
   balance(base);
-  std::erase_if(base, [](const Destination* destination) { return !destination->is_host(); });
+  std::erase_if(base, [](const Destination* destination) { return !destination->is_host; });
   polish(base);
   balance(further);
 }
 
 bool Balancer::is_entered_from_above(NodeId at) const {
   return std::ranges::any_of(graph_.links(at), [&](const Link& link) {
-    return ways_.goes_up(link) && taken_[link.to] == &graph_[link.back];
+    return ways_.goes_up(at, link) && taken_[link.to] != nullptr &&
+           taken_[link.to]->id == link.back;
   });
 }
 
-float Balancer::peak_after_move(const Link& first, std::int32_t routes) const {
-  float peak = 0;
-  for (const Link* link = &first; link != nullptr; link = taken_[link->to]) {
-    peak = std::max(peak, traffic_.strain(*link, routes));
-  }
-  return peak;
+template <typename Visit>
+void Balancer::follow(const Link& first, Visit visit) const {
+  for (const Link* link = &first; link != nullptr; link = taken_[link->to]) visit(*link);
 }
 
 void Balancer::shift(NodeId from, std::int32_t routes) {
-  for (const Link* link = taken_[from]; link != nullptr; link = taken_[link->to]) {
-    traffic_.loads[link->id] += routes;
-    flows_[link->to] += routes;
+  follow(*taken_[from], [&](const Link& link) {
+    traffic_.loads[link.id] += routes;
+    flows_[link.to] += routes;
+  });
+}
+
+// Puts all the routes through one switch on its choice of least cost. True if they moved.
+template <typename Cost>
+bool Balancer::move_routes(NodeId at, const Destination& destination, Cost cost) {
+  const std::int32_t routes = flows_[at];
+  const PortId before = taken_[at]->id;
+  shift(at, -routes);
+  float least = cost(*taken_[at], routes);
+  for (const PortId choice : ways_.choices(at)) {
+    const Link& link = graph_[choice];
+    const float own = cost(link, routes);
+    if (own >= least || !can_take(at, link)) continue;
+    const bool turns_up = ways_.goes_up(at, link) && goes_down_[at] == Mark::yes;
+    if (turns_up && is_entered_from_above(at)) continue;
+    least = own;
+    taken_[at] = &link;
   }
+  shift(at, routes);
+  goes_down_[at] = ways_.goes_up(at, *taken_[at]) ? Mark::no : Mark::yes;
+  tables_.toward(destination.lid)[raw(at)] = taken_[at]->number;
+  return taken_[at]->id != before;
 }
 
 // Gives each switch whose way strains a link beyond `bearable` the choice that strains least.
-template <typename IsWanted>
-bool Balancer::relieve(const Destination& destination, float bearable, IsWanted is_wanted) {
+bool Balancer::relieve(const Destination& destination, float bearable) {
   read(destination);
   float worst = 0;
   for (const NodeId at : ways_.outward()) {
@@ -203,28 +225,22 @@ bool Balancer::relieve(const Destination& destination, float bearable, IsWanted 
   if (worst <= bearable) return false;
   carry(0);
 
+  const auto peak = [&](const Link& first, std::int32_t routes) {
+    float highest = 0;
+    follow(first,
+           [&](const Link& link) { highest = std::max(highest, traffic_.strain(link, routes)); });
+    return highest;
+  };
   bool moved = false;
   for (const NodeId at : ways_.outward() | std::views::reverse) {
-    const std::int32_t routes = flows_[at];
-    if (routes == 0 || strains_[at] <= bearable || ways_.choices(at).size() == 1) continue;
-    const Link* const before = taken_[at];
-    float least = peak_after_move(*before, 0);
-    if (least <= bearable) continue;
-    shift(at, -routes);
-    for (const PortId choice : ways_.choices(at)) {
-      const Link& link = graph_[choice];
-      if (strains_[link.to] >= least || traffic_.strain(link, routes) >= least) continue;
-      if (!can_take(at, link) || !is_wanted(*before, link)) continue;
-      const float peak = peak_after_move(link, routes);
-      const bool turns_up = ways_.goes_up(link) && goes_down_[at] == Mark::yes;
-      if (peak >= least || (turns_up && is_entered_from_above(at))) continue;
-      least = peak;
-      taken_[at] = &link;
-    }
-    shift(at, routes);
-    goes_down_[at] = ways_.goes_up(*taken_[at]) ? Mark::no : Mark::yes;
-    tables_.toward(destination.lid)[raw(at)] = taken_[at]->number;
-    moved = moved || taken_[at] != before;
+    if (flows_[at] == 0 || strains_[at] <= bearable || ways_.choices(at).size() == 1) continue;
+    const float now = peak(*taken_[at], 0);
+    if (now <= bearable) continue;
+    moved |= move_routes(at, destination, [&](const Link& first, std::int32_t routes) {
+      // Most choices can be seen to be no better without following them.
+      const bool is_no_better = strains_[first.to] >= now || traffic_.strain(first, routes) >= now;
+      return is_no_better ? now : peak(first, routes);
+    });
   }
   return moved;
 }
@@ -235,19 +251,45 @@ void Balancer::polish(const Destinations& destinations) {
   bool moved = true;
   for (int round = 0; moved && round < polishing_rounds; ++round) {
     const float worst = traffic_.worst_strain();
-    if (worst <= least_possible) return;
+    if (worst <= good_enough * least_possible) return;
     const float bearable = std::max(hot_share * worst, least_possible);
     moved = false;
-    for_each(destinations, [&](const Destination& destination) {
-      moved |= relieve(destination, bearable, [](const Link&, const Link&) { return true; });
-    });
+    for_each(destinations,
+             [&](const Destination& destination) { moved |= relieve(destination, bearable); });
+  }
+}
+
+// Makes the moves onto or off a marked link that lower the sum of the squares of the loads.
+void Balancer::trade(const Destination& destination, const ByPort<Mark>& marked) {
+  read(destination);
+  carry(0);
+  BySwitch<Mark> crosses(graph_.size());
+  const auto crosses_marked = [&](const Link& link) {
+    return marked[link.id] == Mark::yes || crosses[link.to] == Mark::yes;
+  };
+  for (const NodeId at : ways_.outward()) {
+    if (flows_[at] != 0) {
+      const PortId before = taken_[at]->id;
+      const bool crossed = crosses_marked(*taken_[at]);
+      move_routes(at, destination, [&](const Link& first, std::int32_t routes) {
+        if (!crossed && first.id != before && !crosses_marked(first)) {
+          return std::numeric_limits<float>::max();
+        }
+        float sum = 0;
+        follow(first, [&](const Link& link) {
+          sum += traffic_.strain(link) + traffic_.strain(link, routes);
+        });
+        return sum;
+      });
+    }
+    crosses[at] = crosses_marked(*taken_[at]) ? Mark::yes : Mark::no;
   }
 }
 
 void Balancer::even_out(const ByPort<Mark>& marked) {
   Destinations hosts;
   for (const Destination& destination : graph_.destinations()) {
-    if (destination.is_host()) hosts.push_back(&destination);
+    if (destination.is_host) hosts.push_back(&destination);
   }
   for_each(hosts, [&](const Destination& destination) {
     const ConstExits exits = tables_.toward(destination.lid);
@@ -257,21 +299,8 @@ void Balancer::even_out(const ByPort<Mark>& marked) {
       return can_take(at, link) ? &link : nullptr;
     });
   });
-
-  const auto crosses_marked = [&](const Link& first) {
-    for (const Link* link = &first; link != nullptr; link = taken_[link->to]) {
-      if (marked[link->id] == Mark::yes) return true;
-    }
-    return false;
-  };
-  // The most strained links shed their routes first, until the marked ones are no better off.
-  for (const float share : {hot_share, hot_share, 0.5F, 0.0F}) {
-    const float bearable = share * traffic_.worst_strain();
-    for_each(hosts, [&](const Destination& destination) {
-      relieve(destination, bearable, [&](const Link& before, const Link& after) {
-        return crosses_marked(after) || crosses_marked(before);
-      });
-    });
+  for (int pass = 0; pass < balancing_passes; ++pass) {
+    for_each(hosts, [&](const Destination& destination) { trade(destination, marked); });
   }
 }
 

@@ -33,7 +33,7 @@ class Balancer {
   void lay(const Destination& destination, Choose choose);
   [[nodiscard]] bool can_take(NodeId at, const Link& link) const;
   [[nodiscard]] const Link* by_pattern(NodeId at) const;
-  [[nodiscard]] const Link& in_turn(NodeId at, unsigned turn) const;
+  [[nodiscard]] const Link& in_turn(NodeId at, const Destination& destination) const;
   [[nodiscard]] const Link& by_load(NodeId at, const Destination& destination) const;
   template <typename Liked>
   void lay_by_load(const Destination& destination, Liked liked);
@@ -44,10 +44,13 @@ class Balancer {
   void balance(const Destinations& destinations);
 
   void polish(const Destinations& destinations);
-  template <typename IsWanted>
-  bool relieve(const Destination& destination, float bearable, IsWanted is_wanted);
+  bool relieve(const Destination& destination, float bearable);
+  void trade(const Destination& destination, const ByPort<Mark>& marked);
+  template <typename Cost>
+  bool move_routes(NodeId at, const Destination& destination, Cost cost);
+  template <typename Visit>
+  void follow(const Link& first, Visit visit) const;
   [[nodiscard]] bool is_entered_from_above(NodeId at) const;
-  [[nodiscard]] float peak_after_move(const Link& first, std::int32_t routes) const;
   void shift(NodeId from, std::int32_t routes);
 
   Traffic& traffic_;

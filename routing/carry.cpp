@@ -52,7 +52,7 @@ Routes carry_over(const RoutesView& from, const Fabric& to, const Addresses& to_
   }
 
   Routes routes{{to, to_addresses.top()},
-                fitted_order(to, {to, to_addresses}, map.translate(from.order.sequence()))};
+                fitted_order({to, to_addresses}, map.translate(from.order.sequence()))};
   for (const PortId port : to.end_ports()) {
     const auto old_port = from.fabric.find_port(to[port].guid);
     if (!old_port) continue;

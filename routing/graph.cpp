@@ -73,21 +73,22 @@ void Graph::add_cables(const Fabric& fabric, std::span<const PortId> avoided) {
 }
 
 void Graph::add_ends(const Fabric& fabric, const Addresses& addresses, NodeId at) {
-  const auto add = [&](PortId port, PortNumber exit) {
+  const auto add = [&](PortId port, PortNumber exit, bool is_host) {
     const LidRange lids = addresses[port];
     for (unsigned offset = 0; offset < lids.size(); ++offset) {
-      destinations_.push_back(
-          {lids.base + offset, port, at, exit, static_cast<std::uint8_t>(offset), lids.lmc});
+      destinations_.push_back({lids.base + offset, port, at, exit,
+                               static_cast<std::uint8_t>(offset), lids.lmc, is_host});
     }
   };
-  add(fabric[at].first_port, management_port);
+  add(fabric[at].first_port, management_port, false);
   for (const PortId id : fabric.external_ports(at)) {
     const Port& port = fabric[id];
     if (!port.is_cabled() || fabric.is_switch(fabric[port.peer].node)) continue;
-    add(port.peer, port.number);
-    ++switches_[at].population;
-    ++total_population_;
+    const bool is_host = !is_switch_adapter(fabric.node_of(port.peer));
+    add(port.peer, port.number, is_host);
+    switches_[at].population += is_host ? 1 : 0;
   }
+  total_population_ += population(at);
   if (population(at) > 0) populated_.push_back(at);
 }
 
@@ -97,6 +98,13 @@ std::span<const Destination> Graph::destinations(NodeId home) const {
 
 bool Graph::all_can_hold(Lid lid) const {
   return std::ranges::all_of(switches_, [&](const Switch& own) { return raw(lid) < own.capacity; });
+}
+
+bool is_switch_adapter(const Node& node) {
+  constexpr std::uint32_t mellanox = 0x2C9;
+  constexpr std::uint16_t aggregation_node = 0xCF09;
+  return (node.info.vendor_id == mellanox && node.info.device_id == aggregation_node) ||
+         node.description.find("Aggregation Node") != std::string::npos;
 }
 
 Rate cable_rate(const Fabric& fabric, PortId either_end) {

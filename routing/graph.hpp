@@ -62,9 +62,9 @@ struct Destination {
   PortNumber exit{};      // and by which port
   std::uint8_t offset{};  // from the port's base LID
   std::uint8_t lmc{};
+  bool is_host{};  // routes to a switch or its own adapter carry too little to count
 
   bool operator==(const Destination&) const = default;
-  [[nodiscard]] bool is_host() const { return exit != management_port; }
 };
 
 class Graph {
@@ -91,7 +91,7 @@ class Graph {
     return std::span{live_}.subspan(switches_[at].first_link, switches_[at].link_count);
   }
 
-  // How many ports of other nodes are cabled to a switch.
+  // How many ports of hosts and routers are cabled to a switch.
   [[nodiscard]] std::int32_t population(NodeId at) const { return switches_[at].population; }
   [[nodiscard]] std::span<const NodeId> populated() const { return populated_; }
   [[nodiscard]] std::int32_t total_population() const { return total_population_; }
@@ -140,6 +140,9 @@ class Graph {
 
 // The cables of a Graph, each by its lower end.
 std::vector<PortId> usable_cables(const Fabric& fabric, std::span<const PortId> avoided);
+
+// The adapter that HDR and later switches show for their in-network computing.
+bool is_switch_adapter(const Node& node);
 
 // The slower end's rate; 0 if neither end says.
 Rate cable_rate(const Fabric& fabric, PortId either_end);

@@ -96,7 +96,7 @@ Routes Home::settle(const RoutesView& now, const std::shared_ptr<const Wiring>& 
   const Graph graph{now.fabric, now.addresses, avoided};
   const std::vector<Guid> switches = switch_guids(now.fabric);
   const auto sequence = SwitchMap{*switches_, switches}.translate(order_.sequence());
-  Routes routes{now.tables, fitted_order(now.fabric, graph, sequence)};
+  Routes routes{now.tables, fitted_order(graph, sequence)};
   for (const Destination& destination : graph.destinations()) {
     const auto found = displaced_.find(place_of(now.fabric, destination));
     if (found == displaced_.end()) continue;

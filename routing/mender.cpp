@@ -106,7 +106,7 @@ void Mender::mend(const Destination& destination, bool is_new) {
     if (graph_.can_hold(at, destination.lid)) offers.emplace(best_offers[at], at);
   };
   const auto carry = [&](NodeId at) {
-    if (destination.is_host()) traffic_.carry(at, exits, graph_.population(at));
+    if (destination.is_host) traffic_.carry(at, exits, graph_.population(at));
   };
 
   for (const NodeId at : broken_) {
@@ -143,7 +143,7 @@ void Mender::mend_all(const SecondChoice& second_choice) {
       try_second_choice(destination, second_choice(destination));
     }
     if (!broken_.empty()) unfinished.emplace_back(&destination, is_new);
-    if (!destination.is_host()) continue;
+    if (!destination.is_host) continue;
     for (const NodeId at : graph_.populated()) {
       if (hops_[at] != unreached) traffic_.carry(at, exits, graph_.population(at));
     }
@@ -171,7 +171,7 @@ void Mender::mend_cuts(const Traffic& before) {
     if (std::ranges::none_of(lost, is_taken)) continue;
     find_sound(destination);
     for (const NodeId at : broken_) {
-      const std::int32_t routes = destination.is_host() ? graph_.population(at) : 0;
+      const std::int32_t routes = destination.is_host ? graph_.population(at) : 0;
       before.walk(at, exits, [&](const Link& link) { traffic_.loads[link.id] -= routes; });
     }
     mend(destination, false);

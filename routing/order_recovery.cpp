@@ -22,7 +22,7 @@ class TurnWeights {
     for (const Destination& destination : graph.destinations()) {
       const ConstExits exits = tables.toward(destination.lid);
       busy.fill(Mark::no);
-      if (destination.is_host()) mark_paths_of_hosts(exits, busy);
+      if (destination.is_host) mark_paths_of_hosts(exits, busy);
       for (const NodeId at : graph.switches()) count_turn(at, exits, busy[at] == Mark::yes);
     }
   }

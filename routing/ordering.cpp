@@ -156,12 +156,12 @@ SwitchOrder best_order(const Graph& graph, const Heights& heights) {
   return best;
 }
 
-SwitchOrder fitted_order(const Fabric& fabric, const Graph& graph, std::span<const NodeId> wanted) {
+SwitchOrder fitted_order(const Graph& graph, std::span<const NodeId> wanted) {
   BySwitch<std::size_t> turns(graph.size());
   std::vector<NodeId> starts{wanted.begin(), wanted.end()};
   for (std::size_t index = 0; index < wanted.size(); ++index) turns[wanted[index]] = index + 1;
   if (wanted.size() < graph.size()) {
-    const Heights heights = find_heights(fabric, graph);
+    const Heights heights = find_heights(graph);
     for (const NodeId at : best_starts_first(graph, heights)) {
       if (turns[at] != 0) continue;
       starts.push_back(at);

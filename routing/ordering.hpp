@@ -17,7 +17,7 @@ SwitchOrder best_order(const Graph& graph, const Heights& heights);
 
 // As near to `wanted` as the cables allow: a switch waits until a neighbour is placed. Switches
 // that `wanted` lacks come as early as they can, or last if they are leaves.
-SwitchOrder fitted_order(const Fabric& fabric, const Graph& graph, std::span<const NodeId> wanted);
+SwitchOrder fitted_order(const Graph& graph, std::span<const NodeId> wanted);
 
 // An order that the tables obey, if there is one; otherwise one that few routes of hosts break.
 // Where the tables leave a choice, it follows `liked`.

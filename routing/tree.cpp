@@ -9,14 +9,6 @@
 namespace weft::routing {
 namespace {
 
-// The adapter that HDR and later switches show for their in-network computing.
-bool is_switch_adapter(const Node& node) {
-  constexpr std::uint32_t mellanox = 0x2C9;
-  constexpr std::uint16_t aggregation_node = 0xCF09;
-  return (node.info.vendor_id == mellanox && node.info.device_id == aggregation_node) ||
-         node.description.find("Aggregation Node") != std::string::npos;
-}
-
 std::vector<PortId> hosts_on(const Fabric& fabric, NodeId at) {
   std::vector<PortId> hosts;
   for (const PortId id : fabric.external_ports(at)) {
@@ -27,22 +19,30 @@ std::vector<PortId> hosts_on(const Fabric& fabric, NodeId at) {
   return hosts;
 }
 
-std::vector<NodeId> leaves_with_hosts(const Fabric& fabric, const Graph& graph) {
-  BySwitch<std::size_t> hosts(graph.size());
+std::vector<NodeId> leaves_with_hosts(const Graph& graph) {
+  BySwitch<std::int32_t> hosts(graph.size());
   std::vector<NodeId> fullest_first{graph.populated().begin(), graph.populated().end()};
-  for (const NodeId at : fullest_first) hosts[at] = hosts_on(fabric, at).size();
+  for (const NodeId at : fullest_first) hosts[at] = graph.population(at);
   std::ranges::stable_sort(fullest_first, std::greater{}, [&](NodeId at) { return hosts[at]; });
 
   std::vector<NodeId> leaves;
   for (const NodeId at : fullest_first) {
     const bool is_above_a_leaf = std::ranges::any_of(
         graph.links(at), [&](const Link& link) { return hosts[link.to] >= 2 * hosts[at]; });
-    if (hosts[at] == 0 || is_above_a_leaf) {
+    if (is_above_a_leaf) {
       hosts[at] = 0;
     } else {
       leaves.push_back(at);
     }
   }
+
+  // Nor is a switch two hops from the full leaves, with many cables and few hosts, taken for one.
+  const auto first_small = std::ranges::find_if(
+      leaves, [&](NodeId at) { return 2 * hosts[at] < hosts[leaves.front()]; });
+  const Heights heights = distances_from(graph, {leaves.begin(), first_small});
+  std::erase_if(leaves, [&](NodeId at) {
+    return heights[at] == 2 && std::ptrdiff_t{2} * hosts[at] < std::ssize(graph.links(at));
+  });
   return leaves;
 }
 
@@ -115,8 +115,8 @@ std::map<SlotName, const Link*> cables_up(const Graph& graph, const Heights& hei
 
 }  // namespace
 
-Heights find_heights(const Fabric& fabric, const Graph& graph) {
-  std::vector<NodeId> leaves = leaves_with_hosts(fabric, graph);
+Heights find_heights(const Graph& graph) {
+  std::vector<NodeId> leaves = leaves_with_hosts(graph);
   add_empty_leaves(graph, distances_from(graph, leaves), leaves);
   Heights heights = distances_from(graph, leaves);
   for (const NodeId at : graph.switches()) {
@@ -141,7 +141,7 @@ std::vector<PortId> hosts_in_tree_order(const Fabric& fabric, const Graph& graph
 }
 
 Tree::Tree(const Graph& graph, std::size_t port_count)
-    : planes_of_(graph.size()), first_slots_(graph.size()), host_numbers_(port_count) {}
+    : seats_(graph.size()), host_numbers_(port_count) {}
 
 std::optional<Tree> Tree::find(const Fabric& fabric, const Graph& graph, const Heights& heights) {
   constexpr std::uint32_t tallest = 7;
@@ -162,7 +162,7 @@ std::optional<Tree> Tree::find(const Fabric& fabric, const Graph& graph, const H
     }
   }
   const std::size_t cable_count = graph.link_count() / 2;
-  if (4 * tree.flaws_ > cable_count) return std::nullopt;
+  if (4 * (tree.gaps_ + tree.strays_) > cable_count) return std::nullopt;
 
   std::uint32_t number = 0;
   for (const PortId host : hosts_in_tree_order(fabric, graph, heights)) {
@@ -173,7 +173,8 @@ std::optional<Tree> Tree::find(const Fabric& fabric, const Graph& graph, const H
 
 void Tree::add_plane(const Graph& graph, const Heights& heights, std::span<const NodeId> members,
                      const BySwitch<NodeId>& planes_above, BySwitch<std::uint32_t>& dividers) {
-  Plane plane;
+  Plane plane{.member_count = static_cast<std::uint32_t>(members.size()),
+              .first_slot = static_cast<std::uint32_t>(slots_.size())};
   std::vector<std::map<SlotName, const Link*>> cables;
   std::map<SlotName, std::size_t> votes;
   float least_slowness = std::numeric_limits<float>::max();
@@ -184,31 +185,32 @@ void Tree::add_plane(const Graph& graph, const Heights& heights, std::span<const
       ++votes[name];
       least_slowness = std::min(least_slowness, link->slowness);
     }
-    flaws_ += std::ranges::count(graph.links(at), heights[at],
-                                 [&](const Link& link) { return heights[link.to]; });
+    strays_ += std::ranges::count(graph.links(at), heights[at],
+                                  [&](const Link& link) { return heights[link.to]; });
   }
   // A cable that most switches of the plane lack is an extra, and no part of the pattern.
   std::erase_if(votes, [&](const auto& vote) {
     const bool is_extra = 2 * vote.second < members.size();
-    flaws_ += is_extra ? vote.second : 0;
+    strays_ += is_extra ? vote.second : 0;
     return is_extra;
   });
   plane.slot_count = std::max<std::uint32_t>(1, votes.size());
+  slots_.resize(slots_.size() + plane.slot_count * members.size());
 
   const auto divider_above = static_cast<std::uint32_t>(std::min<std::uint64_t>(
       std::uint64_t{plane.divider} * plane.slot_count, raw(last_unicast_lid)));
-  for (std::size_t member = 0; member < members.size(); ++member) {
+  for (std::uint32_t member = 0; member < members.size(); ++member) {
     const auto& own = cables[member];
-    planes_of_[members[member]] = static_cast<std::uint32_t>(planes_.size());
-    first_slots_[members[member]] = static_cast<std::uint32_t>(slots_.size());
-    if (votes.empty()) slots_.push_back(no_port);
+    seats_[members[member]] = {static_cast<std::uint32_t>(planes_.size()), member};
+    std::size_t slot = plane.first_slot + member;
     for (const auto& [name, count] : votes) {
       const auto cable = own.find(name);
       const bool is_good = cable != own.end() && cable->second->slowness == least_slowness;
-      slots_.push_back(is_good ? cable->second->id : no_port);
+      if (is_good) slots_[slot] = *cable->second;
+      slot += members.size();
       // Cables into one plane should be parallel, or the way down is not the way up reversed.
-      const bool is_regular = is_good && cable->second->to == own.at({0, name.second})->to;
-      flaws_ += is_regular ? 0 : 1;
+      strays_ += is_good && cable->second->to != own.at({0, name.second})->to ? 1 : 0;
+      gaps_ += is_good ? 0 : 1;
     }
     for (const auto& [name, link] : own) dividers[link->to] = divider_above;
   }
@@ -216,13 +218,16 @@ void Tree::add_plane(const Graph& graph, const Heights& heights, std::span<const
 }
 
 bool Tree::pick(const Destination& destination, Picks& picks) const {
-  const auto number = host_numbers_[destination.port];
+  const auto number =
+      destination.is_host ? host_numbers_[destination.port] : std::uint32_t{raw(destination.lid)};
   if (!number) return false;
   picks.clear();
   for (const Plane& plane : planes_) {
+    picks.push_back(plane.first_slot);
+    if (plane.slot_count == 1) continue;
     // Further LIDs of a port take the next slots, and when those run out, the next ones above.
     const std::uint32_t turn = *number / plane.divider + destination.offset / plane.divider;
-    picks.push_back(turn % plane.slot_count);
+    picks.back() += turn % plane.slot_count * plane.member_count;
   }
   return true;
 }

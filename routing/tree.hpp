@@ -16,7 +16,7 @@ namespace weft::routing {
 
 // Hops from the nearest leaf. A spine with a few hosts is no leaf; a leaf with none is one.
 using Heights = BySwitch<std::uint32_t>;
-Heights find_heights(const Fabric& fabric, const Graph& graph);
+Heights find_heights(const Graph& graph);
 
 // Host ports leaf by leaf and pod by pod, then those on higher switches. No switch's own adapter.
 std::vector<PortId> hosts_in_tree_order(const Fabric& fabric, const Graph& graph,
@@ -28,22 +28,31 @@ class Tree {
   static std::optional<Tree> find(const Fabric& fabric, const Graph& graph, const Heights& heights);
 
   // No cable is missing, slow or out of pattern.
-  [[nodiscard]] bool is_whole() const { return flaws_ == 0; }
-  [[nodiscard]] bool is_nearly_whole() const { return 100 * flaws_ <= slots_.size(); }
+  [[nodiscard]] bool is_whole() const { return gaps_ + strays_ == 0; }
+  // A few gaps leave the pattern as good as any choice by load. Stray cables may not.
+  [[nodiscard]] bool is_trustworthy() const { return strays_ == 0 && 20 * gaps_ <= slots_.size(); }
 
-  // The slot that a destination picks in each plane. False if it is not a host on a leaf.
+  // Where the slot that a destination picks in each plane starts. False for a host above the
+  // leaves.
   using Picks = std::vector<std::uint32_t>;
   bool pick(const Destination& destination, Picks& picks) const;
 
-  // The port in the picked slot; no_port if that cable is missing or slow.
-  [[nodiscard]] PortId way_up(NodeId at, const Picks& picks) const {
-    return slots_[first_slots_[at] + picks[planes_of_[at]]];
+  // The link in the picked slot; not live if that cable is missing or slow.
+  [[nodiscard]] const Link& way_up(NodeId at, const Picks& picks) const {
+    return slots_[picks[seats_[at].plane] + seats_[at].member];
   }
 
  private:
   struct Plane {
     std::uint32_t divider = 1;  // the product of the slot counts below
     std::uint32_t slot_count = 1;
+    std::uint32_t member_count{};
+    std::uint32_t first_slot{};
+  };
+
+  struct Seat {
+    std::uint32_t plane{};
+    std::uint32_t member{};
   };
 
   Tree(const Graph& graph, std::size_t port_count);
@@ -51,11 +60,12 @@ class Tree {
                  const BySwitch<NodeId>& planes_above, BySwitch<std::uint32_t>& dividers);
 
   std::vector<Plane> planes_;
-  BySwitch<std::uint32_t> planes_of_;
-  BySwitch<std::uint32_t> first_slots_;
-  std::vector<PortId> slots_;
+  BySwitch<Seat> seats_;
+  // By plane, slot and member: what one destination needs lies together, in the cache.
+  std::vector<Link> slots_;
   ByPort<std::optional<std::uint32_t>> host_numbers_;
-  std::size_t flaws_{};
+  std::size_t gaps_{};    // slots whose cable is missing or slow
+  std::size_t strays_{};  // cables that are out of pattern
 };
 
 }  // namespace weft::routing

@@ -42,13 +42,13 @@ bool only_lost_cables(const Graph& before, const Graph& now) {
 
 Routes route(const Fabric& fabric, const Addresses& addresses, std::span<const PortId> avoided) {
   const Graph graph{fabric, addresses, avoided};
-  const Heights heights = find_heights(fabric, graph);
+  const Heights heights = find_heights(graph);
   const std::optional<Tree> found = Tree::find(fabric, graph, heights);
   const Tree* tree = found ? &*found : nullptr;
   const SwitchOrder order = fresh_order(graph, heights, tree);
 
   Routes routes = balanced_routes(fabric, addresses.top(), graph, order, tree);
-  if (tree != nullptr && !tree->is_nearly_whole()) {
+  if (tree != nullptr && !tree->is_trustworthy()) {
     Routes rival = balanced_routes(fabric, addresses.top(), graph, order, nullptr);
     if (beats_pattern(*rival.traffic, *routes.traffic)) routes = std::move(rival);
   }
@@ -60,11 +60,11 @@ Routes route(const Fabric& fabric, const Addresses& addresses, std::span<const P
 
 Routes with_order(const Fabric& fabric, const Addresses& addresses, UnicastTables tables) {
   const Graph graph{fabric, addresses};
-  const Heights heights = find_heights(fabric, graph);
+  const Heights heights = find_heights(graph);
   const std::optional<Tree> tree = Tree::find(fabric, graph, heights);
   const SwitchOrder liked = fresh_order(graph, heights, tree ? &*tree : nullptr);
   const SwitchOrder recovered = recovered_order(graph, tables, liked);
-  return {std::move(tables), fitted_order(fabric, graph, recovered.sequence())};
+  return {std::move(tables), fitted_order(graph, recovered.sequence())};
 }
 
 bool obeys_order(const RoutesView& routes) {
@@ -85,7 +85,7 @@ Routes repair(const Fabric& fabric, const Addresses& addresses, Routes old,
               std::span<const PortId> avoided, const SecondChoice& second_choice) {
   auto traffic = std::make_shared<Traffic>(Graph{fabric, addresses, avoided});
   const Graph& graph = traffic->graph;
-  Routes routes{std::move(old.tables), fitted_order(fabric, graph, old.order.sequence()), traffic};
+  Routes routes{std::move(old.tables), fitted_order(graph, old.order.sequence()), traffic};
   Mender mender{*traffic, routes.order, routes.tables};
   if (old.traffic && routes.order == old.order && only_lost_cables(old.traffic->graph, graph)) {
     mender.mend_cuts(*old.traffic);
@@ -102,7 +102,7 @@ std::optional<Imbalance> find_imbalance(const Fabric& fabric, const Addresses& a
   const auto busiest_under = [&, graph = Graph{fabric, addresses}](const UnicastTables& judged) {
     Traffic traffic{graph};
     for (const Destination& destination : graph.destinations()) {
-      if (destination.is_host() && destination.offset == 0) {
+      if (destination.is_host && destination.offset == 0) {
         traffic.carry_all(judged.toward(destination.lid), 1);
       }
     }
@@ -118,7 +118,7 @@ std::optional<Imbalance> find_imbalance(const Fabric& fabric, const Addresses& a
 UnicastTables route_minhop(const Fabric& fabric, const Addresses& addresses,
                            std::span<const PortId> avoided) {
   Traffic traffic{Graph{fabric, addresses, avoided}};
-  const auto tree = Tree::find(fabric, traffic.graph, find_heights(fabric, traffic.graph));
+  const auto tree = Tree::find(fabric, traffic.graph, find_heights(traffic.graph));
   UnicastTables tables{fabric, addresses.top()};
   Balancer{traffic, nullptr, tables}.fill(tree ? &*tree : nullptr);
   return tables;
@@ -126,7 +126,7 @@ UnicastTables route_minhop(const Fabric& fabric, const Addresses& addresses,
 
 std::vector<PortId> host_order(const Fabric& fabric) {
   const Graph graph{fabric, Addresses{fabric}};
-  return hosts_in_tree_order(fabric, graph, find_heights(fabric, graph));
+  return hosts_in_tree_order(fabric, graph, find_heights(graph));
 }
 
 }  // namespace weft::routing

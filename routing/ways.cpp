@@ -6,7 +6,7 @@ namespace weft::routing {
 
 Ways::Ways(const Graph& graph, const SwitchOrder* order)
     : graph_{graph},
-      upward_(graph.ports().size()),
+      order_{order},
       from_below_(graph.size()),
       from_above_(graph.size()),
       middles_(graph.size()),
@@ -18,9 +18,8 @@ Ways::Ways(const Graph& graph, const SwitchOrder* order)
     middles_[at] = first;
     first += graph.links(at).size();
     for (const Link& link : graph.links(at)) {
-      const bool up = order == nullptr || order->goes_up(at, link.to);
+      const bool up = goes_up(at, link);
       (up ? from_below_ : from_above_)[link.to].push_back({at, link.id});
-      upward_[link.id] = up ? Mark::yes : Mark::no;
       middles_[at] += up ? 1 : 0;
     }
   }

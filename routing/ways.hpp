@@ -33,9 +33,11 @@ class Ways {
   }
   [[nodiscard]] bool is_choice(NodeId at, const Link& link) const {
     if (!link.is_live() || states_[link.to].hops + 1 != states_[at].hops) return false;
-    return !goes_up(link) || !states_[at].must_go_down;
+    return !goes_up(at, link) || !states_[at].must_go_down;
   }
-  [[nodiscard]] bool goes_up(const Link& link) const { return upward_[link.id] == Mark::yes; }
+  [[nodiscard]] bool goes_up(NodeId at, const Link& link) const {
+    return order_ == nullptr || order_->goes_up(at, link.to);
+  }
 
  private:
   struct State {
@@ -53,7 +55,7 @@ class Ways {
   bool reach(NodeId at, std::uint32_t hops);
 
   const Graph& graph_;
-  ByPort<Mark> upward_;
+  const SwitchOrder* order_;
   BySwitch<std::vector<Arrival>> from_below_;
   BySwitch<std::vector<Arrival>> from_above_;
   // A switch's choices grow from its middle: those that go up leftward, the others rightward.

@@ -34,3 +34,11 @@ foreach(room ib mad fabric config discovery routing verify control
   string(REPLACE "/" "_" name ${room})
   weft_suite(test_${name} unit/${room} unit weft_${name} test_support)
 endforeach()
+
+# The verifier judges the routes. It is kept out of routing itself, so that the two share no fault.
+target_link_libraries(test_routing PRIVATE weft_verify)
+
+find_package(benchmark REQUIRED)
+add_executable(bench_routing EXCLUDE_FROM_ALL bench/routing_bench.cpp)
+target_link_libraries(bench_routing PRIVATE weft_sm_plan test_support benchmark::benchmark)
+set_target_properties(bench_routing PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -1,0 +1,94 @@
+// CPU time of routing, proving and mending. Peak memory is the process's, so it means something
+// only for a case that runs alone or after smaller ones.
+#include <benchmark/benchmark.h>
+#include <sys/resource.h>
+
+#include "sm/plan/unicast.hpp"
+#include "tests/support/site.hpp"
+
+namespace weft {
+namespace {
+
+void report_size(benchmark::State& state, const Addresses& addresses) {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  state.counters["lids"] = raw(addresses.top());
+  state.counters["peak_mib"] = static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+void route_and_verify(benchmark::State& state, const char* shape, unsigned cut) {
+  const Fabric fabric = make_shape(shape, {.cut = cut, .shuffle = true});
+  const Addresses addresses = Addresses::completed(fabric);
+  while (state.KeepRunning()) {
+    const routing::Routes routes = routing::route(fabric, addresses);
+    if (!verify::verify_unicast({fabric, addresses, routes.tables}).is_sound()) {
+      state.SkipWithError("the routes are not sound");
+    }
+  }
+  report_size(state, addresses);
+}
+
+// A whole fabric with its plan written, and the same fabric less a cable that routes take.
+struct Cut {
+  explicit Cut(const char* shape) : site{shape, {.shuffle = true}} {
+    whole = plan::plan_unicast({site.fabric(), site.addresses(), held, config});
+    for (const Wave& wave : plan::unicast_waves(whole, held)) {
+      for (const auto& [place, bytes] : wave) {
+        held.store((*whole.fabric)[place.device].guid, place.table, place.modifier, bytes);
+      }
+    }
+    site.unplug(site.port_toward("leaf7-3", "spine7-5"));
+  }
+
+  test::Site site;
+  Held held;
+  config::Routing config;
+  plan::UnicastPlan whole;
+};
+
+// What route_and_verify does, after a cut.
+void mend_and_verify(benchmark::State& state, const char* shape) {
+  const Cut cut{shape};
+  const plan::UnicastPlan& whole = cut.whole;
+  const Fabric& fabric = *cut.site.fabric();
+  const Addresses& addresses = *cut.site.addresses();
+  while (state.KeepRunning()) {
+    const routing::Routes routes = routing::repair(
+        fabric, addresses,
+        routing::carry_over({*whole.fabric, addresses, whole.tables, whole.order, whole.traffic},
+                            fabric, addresses));
+    const verify::Verdict verdict =
+        verify::verify_change({fabric, addresses, routes.tables},
+                              {*whole.fabric, addresses, whole.tables}, whole.verdict);
+    if (!verdict.is_sound()) state.SkipWithError("the routes are not sound");
+  }
+  report_size(state, addresses);
+}
+
+// All that the daemon computes for a cut: the plan, its proof and its waves.
+void plan_after_cut(benchmark::State& state, const char* shape) {
+  const Cut cut{shape};
+  std::size_t writes = 0;
+  while (state.KeepRunning()) {
+    const plan::UnicastPlan mended = plan::plan_unicast(
+        {cut.site.fabric(), cut.site.addresses(), cut.held, cut.config, &cut.whole});
+    writes = 0;
+    for (const Wave& wave : plan::unicast_waves(mended, cut.held)) writes += wave.size();
+  }
+  state.counters["block_writes"] = static_cast<double>(writes);
+  report_size(state, *cut.site.addresses());
+}
+
+constexpr auto ms = benchmark::kMillisecond;
+
+BENCHMARK_CAPTURE(route_and_verify, fat3_24, "fat3 24", 0)->Unit(ms);
+BENCHMARK_CAPTURE(route_and_verify, fat3_24_cut_100, "fat3 24", 100)->Unit(ms);
+BENCHMARK_CAPTURE(mend_and_verify, fat3_24, "fat3 24")->Unit(ms);
+BENCHMARK_CAPTURE(plan_after_cut, fat3_24, "fat3 24")->Unit(ms);
+BENCHMARK_CAPTURE(route_and_verify, fat3_36, "fat3 36", 0)->Unit(ms);
+BENCHMARK_CAPTURE(route_and_verify, near_lid_limit, "fat3 56", 0)->Unit(ms);
+
+}  // namespace
+}  // namespace weft
+
+BENCHMARK_MAIN();
