@@ -63,8 +63,9 @@ void Reconciler::start_round() {
       const Task done = std::move(query_reads_.front().done);
       query_reads_.pop_front();
       done();
-      if (!next_->suspects.empty()) return look();
-      start_round();
+      // A round after each read, so that queries cannot keep a join or a repair waiting.
+      look();
+      if (!query_reads_.empty()) request({});
     });
   }
   look();
@@ -132,6 +133,15 @@ void Reconciler::open_service() {
           [this](std::vector<BlockPlace> places, Task done) {
             query_reads_.push_back({snapshot_->fabric, std::move(places), std::move(done)});
             request({});
+          },
+      .rejoin =
+          [this](Guid port) {
+            const auto id = subnet_.fabric()->find_port(port);
+            if (id &&
+                (*subnet_.fabric())[*id].info.capabilities.has(Capability::client_reregister)) {
+              to_reregister_.insert(port);
+              request({});
+            }
           }};
   service_ = std::make_unique<sa::Service>(
       subnet_.transport, subnet_.window, hooks,
