@@ -23,10 +23,12 @@ Record as_shown_to(const Request& request, Record record) {
 }  // namespace
 
 // A service belongs to the port of its GID. That of a multicast group belongs to whoever set it.
+// The prefix is not looked at: osmtest sends it with its bytes reversed.
 std::variant<Directory::Key, SaStatus> Directory::key_of(const Request& request) const {
   const Subnet& subnet = request.subnet;
   const auto gid = request.query.get<Gid>(service::gid);
-  const PortId owner = gid.is_multicast() ? request.caller : aliases_.resolve(subnet, gid).port;
+  const PortId owner =
+      gid.is_multicast() ? request.caller : aliases_.resolve(subnet, Guid{gid.interface_id}).port;
   if (owner == no_port || !(request.trusted || request.sees(owner))) return SaStatus::invalid;
   if (!request.may_change(owner)) return SaStatus::denied;
   const PKey key = pkey_of_service(request.query);

@@ -28,7 +28,7 @@ inline constexpr Duration pace_per_byte = 60ns;
 
 // Table blocks that one query may have read from the devices.
 inline constexpr std::size_t blocks_read = 65'536;
-inline constexpr std::size_t blocks_at_once = 32;
+inline constexpr std::size_t blocks_at_once = 128;
 inline constexpr Duration reading = 30s;
 
 // Solicited-node groups cost no MLID each, and a host joins one for each IPv6 neighbour.

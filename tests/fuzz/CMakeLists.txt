@@ -20,3 +20,7 @@ foreach(source ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
   add_dependencies(fuzzers ${name})
 endforeach()
+
+# The SA runs on its tests' rig, and the manager on the strict simulator.
+file(GLOB simulator CONFIGURE_DEPENDS ../sim/*.cpp)
+target_sources(mad_fuzzer PRIVATE ../unit/sm/sa/rig.cpp ${simulator})

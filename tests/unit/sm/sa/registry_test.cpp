@@ -60,6 +60,13 @@ TEST(Services, AreFoundByTheirKeyButDoNotGiveItAway) {
   EXPECT_EQ(rig.ask(2, Method::get, by_key, {sa_key}).only().bytes_of(service::key)[0], 1);
 }
 
+TEST(Services, AreKnownByTheirGuidWhateverThePrefix) {
+  Rig rig;
+  const Record reversed = service_of(rig, 1, 7).set(service::gid, Gid{0x80FE, raw(rig.guid(1))});
+  EXPECT_EQ(rig.ask(1, Method::set, reversed).status, SaStatus::ok);
+  EXPECT_EQ(rig.ask(1, Method::remove, service_of(rig, 1, 7)).status, SaStatus::ok);
+}
+
 TEST(Services, BelongToTheirPortAndItsPartition) {
   Rig rig;
   rig.config.sa.services_per_port = 1;
