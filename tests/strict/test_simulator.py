@@ -131,10 +131,10 @@ def test_ibsrpdm_finds_a_target(simulate):
     subnet.start_opensm()
     subnet.wait_until_up()
 
-    lines = subnet.run("ibsrpdm", "-c", host="node00002").stdout.splitlines()
+    found = subnet.run("ibsrpdm", host="node00002").stdout
 
-    assert [line.split(",")[0] for line in lines] == [f"id_ext={n:016x}" for n in (0xABC, 0xDEF)]
-    assert f"dgid=fe80000000000000{subnet.guid('node00003')[2:]}" in lines[0]
+    assert re.findall(r"SRP\.T10:0+(\w+)", found) == ["abc", "def"]
+    assert f"fe80000000000000{subnet.guid('node00003')[2:]}" in found
 
 
 def test_a_mistyped_command_is_explained(simulate):

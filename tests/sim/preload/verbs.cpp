@@ -7,6 +7,7 @@
 #include <infiniband/umad.h>
 #include <infiniband/verbs.h>
 
+#undef ibv_query_port
 #undef ibv_reg_mr
 
 namespace {
@@ -45,6 +46,16 @@ ibv_context* ibv_open_device(ibv_device* device) {
   return context;
 }
 
+int ibv_query_port(ibv_context* context, std::uint8_t number, _compat_ibv_port_attr* old_form) {
+  umad_port_t port{};
+  if (umad_get_port(context->device->name, number, &port) < 0) return -1;
+  auto* attributes = reinterpret_cast<ibv_port_attr*>(old_form);
+  attributes->state = static_cast<ibv_port_state>(port.state);
+  attributes->lid = static_cast<std::uint16_t>(port.base_lid);
+  attributes->sm_lid = static_cast<std::uint16_t>(port.sm_lid);
+  return umad_release_port(&port);
+}
+
 int ibv_query_pkey(ibv_context* context, std::uint8_t number, int index, __be16* key) {
   umad_port_t port{};
   if (umad_get_port(context->device->name, number, &port) < 0) return -1;
@@ -71,9 +82,11 @@ ibv_cq* ibv_create_cq(ibv_context* context, int, void*, ibv_comp_channel*, int) 
 }
 ibv_mr* ibv_reg_mr(ibv_pd* pd, void*, size_t, int) { return new ibv_mr{.context = pd->context}; }
 ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr*) { return new ibv_qp{.context = pd->context}; }
+ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr*) { return new ibv_ah{.context = pd->context}; }
 int ibv_modify_qp(ibv_qp*, ibv_qp_attr*, int) { return 0; }
 
 int ibv_destroy_qp(ibv_qp* qp) { return destroy(qp); }
+int ibv_destroy_ah(ibv_ah* ah) { return destroy(ah); }
 int ibv_dereg_mr(ibv_mr* mr) { return destroy(mr); }
 int ibv_destroy_cq(ibv_cq* cq) { return destroy(cq); }
 int ibv_dealloc_pd(ibv_pd* pd) { return destroy(pd); }
