@@ -28,6 +28,8 @@ target_link_libraries(test_support PUBLIC weft_fabric)
 add_subdirectory(ibsim)
 add_subdirectory(replay)
 add_subdirectory(sim)
+add_subdirectory(scenario)
+add_subdirectory(campaign)
 
 foreach(room ib mad fabric config discovery routing verify control
         sm/plan sm/sa sm/manager sm/daemon tools)

@@ -40,6 +40,7 @@ void Election::retire() {
 void Election::rediscover() {
   state_ = SmState::discovering;
   looking_ = true;
+  woken_ = false;
   hooks_.on_other_state();
   after_meeting_ = {};
   leader_ = {};

@@ -17,7 +17,11 @@ void Heartbeat::start() {
 
 bool Heartbeat::is_overdue() const {
   const config::Election& config = subnet_.config()->election;
-  return subnet_.now() - last_beat_ > config.poll_interval + config.patience / 3;
+  return last_beat_ && subnet_.now() - *last_beat_ > config.poll_interval + config.patience / 3;
+}
+
+void Heartbeat::catch_up() {
+  if (is_overdue()) beat();
 }
 
 void Heartbeat::beat() {

@@ -24,6 +24,8 @@ class Heartbeat {
   void start();
   // Long enough since the last beat for a standby to have lost patience.
   [[nodiscard]] bool is_overdue() const;
+  // After a pause, packets that have waited may be handled before the beat that is due.
+  void catch_up();
 
  private:
   void beat();
@@ -33,7 +35,7 @@ class Heartbeat {
   Hooks hooks_;
   Alarm alarm_;
   mad::Batch batch_;
-  Time last_beat_{};
+  std::optional<Time> last_beat_;
 };
 
 }  // namespace weft::sm

@@ -199,6 +199,7 @@ void Manager::stop(Task stopped) {
 }
 
 void Manager::on_packet(const mad::Packet& packet) {
+  parts_->heartbeat.catch_up();
   if (parts_->subnet.window.on_packet(packet)) return;
   const auto header = mad::decode_header(packet.bytes);
   if (!header) return;

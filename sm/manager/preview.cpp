@@ -7,7 +7,7 @@
 namespace weft::sm {
 
 Problem link_down(std::string place) {
-  return {"link-down", std::move(place), "has no link",
+  return {"no-link", std::move(place), "has no link",
           "Plug its cable in, and check that the other end is switched on."};
 }
 

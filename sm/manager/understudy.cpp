@@ -54,9 +54,15 @@ void Understudy::study() {
 void Understudy::compare_partitions() {
   std::vector<Problem> problems;
   const config::Access& access = subnet_.config()->access;
-  if (access.configured && plan::in_service(*fabric_, fabric_->origin())) {
-    const plan::AccessPlan ours = plan::plan_access(*fabric_, access, held_);
-    const auto changes = plan::access_changes(*fabric_, held_, ours);
+  const Peer* leader = election_.leader();
+  const auto master = leader != nullptr ? fabric_->find_port(leader->info.port) : std::nullopt;
+  if (access.configured && master && plan::in_service(*fabric_, fabric_->origin())) {
+    // Any master gives its own port more, which is no difference in the configs.
+    Draft draft{*fabric_};
+    draft.origin = fabric_->key(*master);
+    const Fabric theirs = draft.build();
+    const auto changes =
+        plan::access_changes(theirs, held_, plan::plan_access(theirs, access, held_));
     if (!changes.empty()) {
       problems.push_back(
           {"partitions-differ", subnet_.local_name(),

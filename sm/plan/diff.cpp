@@ -10,6 +10,8 @@ namespace {
 
 struct PortSteps {
   Step own, settings, arm, activate;
+  // A host asks the SA the moment it is woken, so the way there must be open by then.
+  Step wake_hosts;
 };
 
 class PortDiff {
@@ -74,11 +76,12 @@ class PortDiff {
     const bool early = stale && (fundamental || (!rises && !is_client));
 
     if (early) (id == fabric_.origin() ? steps_.own : steps_.settings).ports.push_back({id});
+    Step& last = is_client && id != fabric_.origin() ? steps_.wake_hosts : steps_.activate;
     if (rises) {
       if (port.info.state == PortState::init) steps_.arm.ports.push_back({id, PortState::armed});
-      steps_.activate.ports.push_back({id, PortState::active, reregister});
+      last.ports.push_back({id, PortState::active, reregister});
     } else if ((stale && !early) || (reregister && port.info.state == PortState::active)) {
-      steps_.activate.ports.push_back({.port = id, .reregister = reregister});
+      last.ports.push_back({.port = id, .reregister = reregister});
     }
   }
 
@@ -176,6 +179,7 @@ Changes diff(const DiffInputs& inputs) {
 
   add_step(changes.activation, std::move(ports.arm));
   add_step(changes.activation, std::move(ports.activate));
+  add_step(changes.activation, std::move(ports.wake_hosts));
   return changes;
 }
 

@@ -1,0 +1,199 @@
+#include "tests/campaign/campaign.hpp"
+
+#include "fabric/shapes.hpp"
+#include "tests/campaign/watchers.hpp"
+
+namespace weft::campaign {
+namespace {
+
+using scenario::Sm;
+
+constexpr unsigned faults_in_a_storm = 12;
+constexpr Duration longest_calm = 120s;
+
+Fabric some_fabric(std::uint64_t seed) {
+  sim::Dice dice{~seed};
+  const char* shape =
+      dice.one_of({"pair", "star 4", "fat2 3 2 2", "fat2 2 1 2", "fat2 2 2 2 2", "fat3 4 2",
+                   "ring 4 1", "ring 6 1", "torus 3 2 1 1", "random 6 4 1"});
+  return make_shape(shape, {.shuffle = true, .seed = seed});
+}
+
+class Campaign {
+ public:
+  explicit Campaign(const Options& options)
+      : options_{options},
+        dice_{options.seed},
+        network_{some_fabric(options.seed),
+                 {.seed = options.seed, .vary = true, .invariants = true}},
+        cables_{network_.cables()},
+        hosts_{sim::start_hosts(network_)},
+        started_{network_.now()} {
+    network_.tap = options.bug;
+    set_up_managers();
+    network_.on_write = [this](const sim::Write& write) { on_write(write); };
+  }
+
+  Report run() {
+    for (Sm& sm : sms_) {
+      sm.start();
+      network_.run_for(dice_.up_to(1s));
+    }
+    for (unsigned i = 0; i < faults_in_a_storm; ++i) {
+      strike();
+      network_.run_for(dice_.up_to(dice_.one_of<Duration>({2ms, 300ms, 4s})));
+    }
+    // First with the cables as they are, which may leave several subnets, and then whole.
+    std::string failures = calm();
+    for (sim::Port* cable : cables_) network_.plug(*cable);
+    tell("every cable is back");
+    if (failures.empty()) failures = calm();
+    return {failures + watcher_->failures() + network_.journal.complaints(), story_};
+  }
+
+ private:
+  void set_up_managers() {
+    config::Config config;
+    config.subnet.lmc = dice_.chance(0.2) ? 1 : 0;
+    if (dice_.chance(0.2)) config.keys = {.m_key = 0xC0FFEE, .m_key_protection = 2};
+    Watcher::Members members;
+    if (dice_.chance(0.5)) {
+      config.access = scenario::storage_partition("node0000[12]");
+      members = {&network_.device("node00001"), &network_.device("node00002")};
+    }
+    std::set<const sim::Port*> taken;
+    const std::size_t count = std::min<std::size_t>(2 + dice_.below(2), network_.devices().size());
+    while (sms_.size() < count) {
+      sim::Port& port = pick(network_.devices()).first_end_port();
+      if (!taken.insert(&port).second) continue;
+      config.election.priority = static_cast<std::uint8_t>(dice_.below(3));
+      sms_.emplace_back(network_, port, config).on_event = [this, &port](const Event& event) {
+        if (options_.tell) tell(fmt::format("  [{}] {}", port.name(), to_string(event.what)));
+      };
+      tell(fmt::format("{} has an SM of priority {}", port.name(), config.election.priority));
+    }
+    watcher_.emplace(std::move(members), std::move(taken));
+  }
+
+  template <typename Items>
+  auto pick(Items& items) -> decltype(items[0]) {
+    return items[dice_.below(items.size())];
+  }
+
+  void strike() {
+    switch (dice_.below(10)) {
+      case 0: return change_weather();
+      case 1:
+      case 2:
+      case 3: return move_cable(*pick(cables_));
+      case 4: return reboot(pick(network_.devices()));
+      case 5: return end_or_start(pick(sms_));
+      case 6: return pause_or_resume(pick(sms_));
+      case 7: return hand_over(pick(sms_));
+      default:
+        ambush_ = {.writes_to_go = 1 + dice_.below(20), .kills = dice_.chance(0.5)};
+        return dice_.chance(0.5) ? move_cable(*pick(cables_)) : reboot(pick(network_.devices()));
+    }
+  }
+
+  void change_weather() {
+    network_.faults = {.loss = dice_.one_of({0.0, 0.02, 0.1}),
+                       .duplication = dice_.one_of({0.0, 0.05}),
+                       .delay = dice_.one_of({0.0, 0.2}),
+                       .busy = dice_.one_of({0.0, 0.02})};
+    tell(fmt::format("loss is {}, duplication {}, delay {}", network_.faults.loss,
+                     network_.faults.duplication, network_.faults.delay));
+  }
+
+  void move_cable(sim::Port& cable) {
+    tell(fmt::format("{} is {}", cable.name(), cable.peer != nullptr ? "pulled" : "plugged"));
+    cable.peer != nullptr ? network_.pull(cable) : network_.plug(cable);
+  }
+
+  void reboot(sim::Device& device) {
+    if (!device.powered) return;
+    tell(device.description + " reboots");
+    watcher_->on_power_off(device);
+    network_.reboot(device, dice_.up_to(2s));
+  }
+
+  void end_or_start(Sm& sm) {
+    if (!sm.port.device->powered) return;
+    tell(fmt::format("the SM on {} {}", sm.port.name(), sm.is_running() ? "is killed" : "starts"));
+    if (sm.is_running()) return sm.kill();
+    sm.start();
+  }
+
+  void pause_or_resume(Sm& sm) {
+    if (!sm.is_running()) return;
+    tell(fmt::format("the SM on {} {}", sm.port.name(),
+                     sm.process->is_paused() ? "wakes" : "is paused"));
+    sm.process->is_paused() ? sm.process->resume() : sm.process->pause();
+  }
+
+  void hand_over(Sm& sm) {
+    if (!sm.is(SmState::master) || sm.process->is_paused()) return;
+    sm.manager->hand_over({}, [](const sm::Outcome&) {});
+  }
+
+  void on_write(const sim::Write& write) {
+    watcher_->on_write(write);
+    if (options_.tell && write.changed)
+      tell(fmt::format("    [{}] {}", write.sender->name(), describe(write)));
+    if (ambush_.writes_to_go == 0 || --ambush_.writes_to_go > 0) return;
+    for (Sm& sm : sms_) {
+      if (&sm.port != write.sender || !sm.is_running() || sm.process->is_paused()) continue;
+      ambush_.kills ? end_or_start(sm) : pause_or_resume(sm);
+    }
+  }
+
+  std::string calm() {
+    tell("all is quiet");
+    network_.faults = {};
+    ambush_ = {};
+    network_.run_for(2s);
+    for (Sm& sm : sms_) {
+      if (!sm.is_running()) sm.start();
+      sm.process->resume();
+    }
+    // It has to stay right, too.
+    unsigned checks_passed = 0;
+    std::string why;
+    for (const Time end = network_.now() + longest_calm;
+         checks_passed < 3 && network_.now() < end;) {
+      network_.run_for(1s);
+      const std::string now = why_not_calm(network_, sms_, hosts_);
+      checks_passed = now.empty() ? checks_passed + 1 : 0;
+      if (!now.empty()) why = now;
+    }
+    return checks_passed < 3 ? why + "\n" : "";
+  }
+
+  void tell(const std::string& line) {
+    if (!options_.tell) return;
+    story_ += fmt::format("{:10.6f} {}\n", (network_.now() - started_) / 1.0s, line);
+  }
+
+  // The SM that makes the next so many writes is killed, or paused, on the last of them.
+  struct Ambush {
+    std::uint64_t writes_to_go{};
+    bool kills{};
+  };
+
+  const Options& options_;
+  sim::Dice dice_;
+  sim::Network network_;
+  std::vector<sim::Port*> cables_;
+  std::deque<sim::Host> hosts_;
+  Time started_;
+  std::string story_;
+  std::deque<Sm> sms_;
+  std::optional<Watcher> watcher_;
+  Ambush ambush_;
+};
+
+}  // namespace
+
+Report run(const Options& options) { return Campaign{options}.run(); }
+
+}  // namespace weft::campaign

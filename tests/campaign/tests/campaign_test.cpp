@@ -1,0 +1,67 @@
+#include "tests/campaign/campaign.hpp"
+
+#include <gtest/gtest.h>
+
+namespace weft::campaign {
+namespace {
+
+namespace attributes = sim::attributes;
+
+TEST(Campaign, TwoHundredSeedsPass) {
+  for (std::uint64_t seed = 1; seed <= 200; ++seed) {
+    EXPECT_EQ(run({.seed = seed}).failures, "") << "see ./dev campaign --seed " << seed;
+  }
+}
+
+TEST(Campaign, ASeedReplaysExactly) {
+  const std::string story = run({.seed = 7, .tell = true}).story;
+  EXPECT_EQ(run({.seed = 7, .tell = true}).story, story);
+  EXPECT_NE(run({.seed = 8, .tell = true}).story, story);
+}
+
+// Plants the bug in every packet of this kind, and expects some early seed to complain so.
+void expect_caught(std::uint8_t method, std::uint16_t attribute, std::string_view complaint,
+                   const std::function<void(const sim::Port& sender, sim::Span payload)>& spoil) {
+  const auto bug = [&](const sim::Port& sender, sim::Datagram& packet) {
+    sim::Message& message = packet.message;
+    if (message.is_smp() && message.method() == method && message.attribute() == attribute) {
+      spoil(sender, message.payload());
+    }
+    return true;
+  };
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
+    if (run({.seed = seed, .bug = bug}).failures.find(complaint) != std::string::npos) return;
+  }
+  FAIL() << "no seed said: " << complaint;
+}
+
+TEST(Campaign, CatchesAManagerThatWritesALoop) {
+  expect_caught(sim::methods::set, attributes::linear, "forwarding loop",
+                [](const sim::Port&, sim::Span exits) { exits[2] = 1; });
+}
+
+TEST(Campaign, CatchesAManagerThatOpensAPartition) {
+  expect_caught(sim::methods::set, attributes::pkeys, "a partition is open",
+                [](const sim::Port&, sim::Span keys) { sim::store(keys, 6, 2, 0x8002); });
+}
+
+TEST(Campaign, CatchesAManagerThatDealsItsOwnLidsAtATakeover) {
+  expect_caught(sim::methods::set, attributes::port_info, "without cause",
+                [](const sim::Port& sender, sim::Span info) {
+                  const auto lid = sim::load16(info, 16) % 64;
+                  if (lid != 0) sim::store(info, 16, 2, lid + 64 * sender.device->index);
+                });
+}
+
+TEST(Campaign, CatchesAManagerThatHidesBeingMaster) {
+  expect_caught(sim::methods::response | sim::methods::get, attributes::sm_info, "2 masters",
+                [](const sim::Port&, sim::Span info) { info[20] &= 0xF0; });
+}
+
+TEST(Campaign, CatchesAManagerThatForgetsClientReregister) {
+  expect_caught(sim::methods::set, attributes::port_info, "hears a broadcast 0 times",
+                [](const sim::Port&, sim::Span info) { info[51] &= 0x7F; });
+}
+
+}  // namespace
+}  // namespace weft::campaign

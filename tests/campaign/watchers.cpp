@@ -1,0 +1,94 @@
+#include "tests/campaign/watchers.hpp"
+
+#include <algorithm>
+
+#include "tests/sim/checks.hpp"
+#include "tests/sim/forwarding.hpp"
+
+namespace weft::campaign {
+namespace {
+
+// The end ports that a packet from this one could get to, itself included.
+std::set<const sim::Port*> piece_around(const sim::Port& start) {
+  std::set<const sim::Port*> found;
+  std::vector<const sim::Port*> to_visit{&start};
+  while (!to_visit.empty()) {
+    const sim::Port* port = to_visit.back();
+    to_visit.pop_back();
+    const bool on_switch = port->device->is_switch();
+    if (!found.insert(on_switch ? port->device->ports.data() : port).second) continue;
+    for (const sim::Port& exit : port->device->ports) {
+      if ((on_switch || &exit == port) && exit.link_is_up()) to_visit.push_back(exit.peer);
+    }
+  }
+  return found;
+}
+
+std::string why_not_served(const std::set<const sim::Port*>& piece, sim::Port& master,
+                           const std::deque<sim::Host>& hosts) {
+  std::map<const sim::Port*, unsigned> copies;
+  for (const sim::Host& host : hosts) {
+    if (!piece.contains(&host.port())) continue;
+    if (!host.has_joined_all()) return host.port().name() + " has not joined its groups";
+    const Lid mlid = host.groups().at(sim::broadcast_group()).mlid;
+    if (copies.empty()) copies = sim::flood(master, mlid);
+    if (&host.port() != &master && copies[&host.port()] != 1) {
+      return fmt::format("{} hears a broadcast {} times", host.port().name(), copies[&host.port()]);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void Watcher::on_write(const sim::Write& write) {
+  if (write.port == nullptr || !write.port->is_end_port()) return;
+  watch_lid(*write.port);
+  if (members_ && !write.device->is_switch()) watch_keys(*write.port);
+}
+
+void Watcher::on_power_off(const sim::Device& device) {
+  for (const sim::Port& port : device.ports) last_lids_.erase(&port);
+}
+
+// The one good cause is that, during a split, another master gave the same LID to another port.
+void Watcher::watch_lid(const sim::Port& port) {
+  if (port.lid() == no_lid) return;
+  const Lid before = std::exchange(last_lids_[&port], port.lid());
+  if (before != no_lid && before != port.lid() && ever_held_by_[before].size() == 1) {
+    failures_ +=
+        fmt::format("{} moved from LID {} to {} without cause\n", port.name(), before, port.lid());
+  }
+  for (unsigned offset = 0; offset < port.settings.lids.size(); ++offset) {
+    ever_held_by_[port.lid() + offset].insert(&port);
+  }
+}
+
+void Watcher::watch_keys(const sim::Port& port) {
+  if (port.state != PortState::active) return;
+  for (const PKey key : port.pkeys) {
+    const bool allowed = partition_of(key) == default_partition
+                             ? !is_full_member(key) || sm_ports_.contains(&port)
+                             : !is_valid(key) || members_->contains(port.device);
+    if (!allowed) failures_ += fmt::format("a partition is open: {} has {}\n", port.name(), key);
+  }
+}
+
+std::string why_not_calm(sim::Network& network, std::deque<scenario::Sm>& sms,
+                         const std::deque<sim::Host>& hosts) {
+  for (scenario::Sm& sm : sms) {
+    const auto piece = piece_around(sm.port);
+    if (piece.size() == 1 && !sm.port.device->is_switch()) continue;
+    const auto masters = std::ranges::count_if(sms, [&](const scenario::Sm& other) {
+      return piece.contains(&other.port) && other.is(SmState::master);
+    });
+    if (masters != 1)
+      return fmt::format("the subnet of {} has {} masters", sm.port.name(), masters);
+    if (!sm.is(SmState::master)) continue;
+    if (auto why = sim::why_not_up(network, sm.port); !why.empty()) return why;
+    if (auto why = why_not_served(piece, sm.port, hosts); !why.empty()) return why;
+  }
+  return {};
+}
+
+}  // namespace weft::campaign

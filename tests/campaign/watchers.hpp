@@ -1,0 +1,43 @@
+// The campaign's judges. They look only at the simulated devices and at each SM's state.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "tests/scenario/rig/sm.hpp"
+#include "tests/sim/host.hpp"
+
+namespace weft::campaign {
+
+// What must hold after every write. The simulator itself looks for loops and refused writes.
+class Watcher {
+ public:
+  // Nothing for an open fabric; otherwise the hosts that are members of partition 0x8002.
+  using Members = std::optional<std::set<const sim::Device*>>;
+
+  Watcher(Members members, std::set<const sim::Port*> sm_ports)
+      : members_{std::move(members)}, sm_ports_{std::move(sm_ports)} {}
+
+  void on_write(const sim::Write& write);
+  // It comes back with no LID, and perhaps to a master that never saw it.
+  void on_power_off(const sim::Device& device);
+  [[nodiscard]] const std::string& failures() const { return failures_; }
+
+ private:
+  void watch_lid(const sim::Port& port);
+  void watch_keys(const sim::Port& port);
+
+  Members members_;
+  std::set<const sim::Port*> sm_ports_;
+  std::map<const sim::Port*, Lid> last_lids_;
+  std::map<Lid, std::set<const sim::Port*>> ever_held_by_;
+  std::string failures_;
+};
+
+// What must hold once all is quiet: each piece of the fabric that has an SM has exactly one master
+// and is up, and each of its hosts has joined its groups and hears each broadcast once.
+std::string why_not_calm(sim::Network& network, std::deque<scenario::Sm>& sms,
+                         const std::deque<sim::Host>& hosts);
+
+}  // namespace weft::campaign

@@ -1,0 +1,241 @@
+#include "tests/scenario/bed.hpp"
+#include "tests/sim/foreign_sm.hpp"
+
+namespace weft::scenario {
+namespace {
+
+// A master on the first host, a standby on the last, and IPoIB on all.
+struct TwoSms : Bed {
+  explicit TwoSms(std::string_view shape = "fat2 3 2 2") : Bed{shape} {}
+
+  TwoSms& start() {
+    up();
+    other.start().settled();
+    network.run_for(3s);
+    mark();
+    return *this;
+  }
+
+  [[nodiscard]] bool is_served_by(const Sm& master) {
+    return master.is(SmState::master) && sim::why_not_up(network, master.port).empty();
+  }
+
+  std::deque<sim::Host> hosts = sim::start_hosts(network);
+  Sm other{network, *network.host_ports().back()};
+};
+
+TEST(Election, TheHigherPriorityWinsWhoeverStartsFirst) {
+  TwoSms bed;
+  bed.other.config = with_priority(5);
+  bed.start();
+  EXPECT_TRUE(bed.is_served_by(bed.other));
+  EXPECT_TRUE(bed.sm.is(SmState::standby));
+  EXPECT_EQ(bed.sm.status().why_master,
+            "node00006 mlx5_0 has priority 5, and node00001 mlx5_0 has 0");
+}
+
+TEST(Election, TheLowerGuidWinsWhenBothStartAtOnce) {
+  TwoSms bed;
+  bed.other.start();
+  bed.sm.start();
+  bed.network.run_for(1s);
+  EXPECT_TRUE(bed.is_served_by(bed.sm));
+  EXPECT_EQ(bed.other.count("master"), 0U);
+}
+
+TEST(Election, AMasterKeepsTheSubnetOnATieAndNamesTheNewcomer) {
+  TwoSms bed;
+  bed.other.start().settled();
+  EXPECT_TRUE(bed.sm.start().settled().refusal);
+  bed.network.run_for(60s);
+  EXPECT_TRUE(bed.is_served_by(bed.other));
+  EXPECT_THAT(bed.other.log("sm-found"), HasSubstr("node00001 mlx5_0: runs a subnet manager"));
+  EXPECT_THAT(bed.sm.status().why_master, HasSubstr("was the master first"));
+}
+
+TEST(Election, AStandbyForASwitchSaysThatItsConfigIsNotInForce) {
+  Bed bed{"star 2"};
+  const sim::ForeignSm foreign{bed.network, bed.network.port("switch1"), 5, SmState::master};
+  bed.sm.start().settled();
+  EXPECT_THAT(text_of(bed.sm.status().problems),
+              HasSubstr("stands by with priority 0 for switch1, which has priority 5, so its own "
+                        "config is not in force"));
+  EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
+}
+
+TEST(Election, IgnoresAnSmWithAnotherKeyOrNotOnTheList) {
+  for (const bool by_key : {true, false}) {
+    Bed bed{"star 2"};
+    sim::ForeignSm foreign{bed.network, bed.network.port("node00002"), 15, SmState::standby};
+    if (by_key) bed.sm.config.keys.sm_key = 77;
+    if (!by_key) bed.sm.config.election.allowed_masters = {bed.sm.port.guid};
+    bed.up().network.run_for(10s);
+    EXPECT_TRUE(bed.sm.is(SmState::master));
+    EXPECT_THAT(foreign.controls, testing::IsEmpty());
+    EXPECT_EQ(bed.sm.count(by_key ? "sm-key-differs" : "sm-not-allowed"), 1U);
+  }
+}
+
+TEST(Election, AnSmThatIsNotOnItsOwnListNeverTakesTheSubnet) {
+  Bed bed{"star 2"};
+  bed.sm.config.election.allowed_masters = {Guid{7}};
+  bed.sm.start().settled();
+  bed.network.run_for(60s);
+  EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
+}
+
+TEST(Election, TwoSubnetsThatAreJoinedEndWithOneMasterAndNoClash) {
+  TwoSms bed{"fat2 2 1 2"};
+  sim::Port& cable = bed.cable("leaf2", "spine1");
+  bed.network.pull(cable);
+  bed.other.config = with_priority(3);
+  bed.start();
+  ASSERT_TRUE(bed.is_served_by(bed.sm) && bed.is_served_by(bed.other));
+  const Lid kept = bed.other.port.lid();
+
+  bed.network.plug(cable);
+  bed.network.run_for(3s);
+  EXPECT_TRUE(bed.is_served_by(bed.other));
+  EXPECT_TRUE(bed.sm.is(SmState::standby));
+  EXPECT_EQ(bed.other.port.lid(), kept);
+  EXPECT_TRUE(all_joined(bed.hosts));
+}
+
+enum class Ending { killed, frozen, stopped };
+
+class Takeover : public testing::TestWithParam<std::pair<Ending, Duration>> {};
+
+TEST_P(Takeover, IsQuickChangesNoTableAndNeverStopsMulticast) {
+  TwoSms bed;
+  const auto lids = bed.start().lids();
+  const auto groups = bed.hosts[2].groups();
+  const Lid broadcast = groups.at(sim::broadcast_group()).mlid;
+  const Time ended = bed.network.now();
+  if (GetParam().first == Ending::killed) bed.sm.kill();
+  if (GetParam().first == Ending::frozen) bed.sm.process->pause();
+  if (GetParam().first == Ending::stopped) bed.sm.stop();
+
+  ASSERT_TRUE(bed.network.run_until([&] { return bed.is_served_by(bed.other); }, 10s));
+  EXPECT_LE(bed.network.now() - ended, GetParam().second);
+  for (int second = 0; second < 40; ++second) {
+    EXPECT_EQ(sim::flood(bed.hosts[2].port(), broadcast).size(), bed.hosts.size() - 1);
+    bed.network.run_for(1s);
+  }
+  EXPECT_EQ(bed.lids(), lids);
+  for (const auto table : {attributes::linear, attributes::multicast, attributes::pkeys}) {
+    EXPECT_EQ(bed.writes_of(table), 0U);
+  }
+  EXPECT_TRUE(all_joined(bed.hosts));
+  for (const auto& [mgid, now] : bed.hosts[2].groups()) EXPECT_EQ(now.mlid, groups.at(mgid).mlid);
+}
+
+INSTANTIATE_TEST_SUITE_P(Endings, Takeover,
+                         testing::Values(std::pair<Ending, Duration>{Ending::killed, 500ms},
+                                         std::pair<Ending, Duration>{Ending::frozen, 3s},
+                                         std::pair<Ending, Duration>{Ending::stopped, 100ms}));
+
+TEST(Failover, AMasterThatWakesWritesNothingMore) {
+  TwoSms bed;
+  bed.start().network.on_write = [&](const sim::Write& write) {
+    if (write.attribute == attributes::linear && write.sender == &bed.sm.port)
+      bed.sm.process->pause();
+  };
+  bed.network.pull(bed.cable("leaf2", "spine1"));
+  bed.network.run_for(10s);
+  ASSERT_TRUE(bed.sm.process->is_paused() && bed.is_served_by(bed.other));
+
+  bed.mark();
+  bed.sm.process->resume();
+  bed.network.run_for(10s);
+  EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
+  EXPECT_TRUE(bed.sm.is(SmState::standby));
+}
+
+TEST(Failover, AMasterThatWakesAloneCarriesOn) {
+  Bed bed{"fat2 3 2 2"};
+  bed.up().sm.process->pause();
+  bed.network.pull(bed.cable("leaf2", "spine1"));
+  bed.network.run_for(10s);
+  bed.sm.process->resume();
+  EXPECT_TRUE(bed.is_up_within(500ms));
+  EXPECT_EQ(bed.sm.count("master"), 1U);
+}
+
+TEST(Failover, ACutOnTheWayToTheMasterIsNoDeath) {
+  for (const char* spine : {"spine1", "spine2"}) {
+    TwoSms bed;
+    bed.start().network.pull(bed.cable("leaf3", spine));
+    bed.network.run_for(20s);
+    EXPECT_EQ(bed.other.count("master"), 0U) << bed.other.log();
+  }
+}
+
+TEST(Failover, AnotherVendorsMasterMayBeQuietForAWhile) {
+  Bed bed{"star 2"};
+  sim::Port& port = bed.network.port("node00002");
+  const sim::ForeignSm foreign{bed.network, port, 0, SmState::master};
+  bed.sm.start().settled();
+  bed.network.tap = [&](const sim::Port&, sim::Datagram& packet) {
+    return packet.message.attribute() != attributes::sm_info;
+  };
+  bed.network.run_for(18s);
+  EXPECT_EQ(bed.sm.count("master"), 0U);
+  EXPECT_TRUE(bed.is_up_within(5s));
+}
+
+TEST(Handover, ByRequestStaysDoneEvenToAWorseSm) {
+  TwoSms bed;
+  bed.sm.config = with_priority(9);
+  EXPECT_EQ(bed.start().other.hand_over().refusal->code, "handover-refused");
+  EXPECT_FALSE(bed.sm.hand_over(bed.other.port.guid).refusal);
+  bed.network.run_for(60s);
+  EXPECT_TRUE(bed.is_served_by(bed.other));
+
+  bed.sm.reload();
+  bed.network.run_for(3s);
+  EXPECT_TRUE(bed.is_served_by(bed.sm));
+}
+
+TEST(Handover, IsAcknowledgedAndGoesBothWaysWithAnotherVendor) {
+  Bed bed{"star 2"};
+  sim::ForeignSm foreign{bed.network, bed.network.port("node00002"), 0, SmState::master};
+  bed.sm.start().settled();
+  foreign.hand_over(bed.sm.port);
+  EXPECT_TRUE(bed.is_up_within(1s));
+
+  foreign.info.priority = 4;
+  bed.network.run_for(3s);
+  EXPECT_THAT(foreign.controls, testing::ElementsAre(2, 1)) << "ACKNOWLEDGE, then HANDOVER";
+  EXPECT_TRUE(bed.sm.is(SmState::standby));
+}
+
+TEST(Partitions, AStandbyWithNoneOfItsOwnKeepsThoseThatItFinds) {
+  TwoSms bed;
+  bed.sm.config.access = storage_partition("node0000[23]");
+  bed.start().sm.stop();
+  bed.network.run_for(60s);
+  EXPECT_TRUE(bed.other.is(SmState::master));
+  EXPECT_FALSE(sim::reach(bed.network.port("node00002"), bed.network.port("node00004")));
+  EXPECT_TRUE(sim::reach(bed.network.port("node00002"), bed.network.port("node00003"), PKey{2}));
+}
+
+TEST(Partitions, AStandbyWithWiderOnesWarnsFirstAndWaitsForAReload) {
+  TwoSms bed;
+  bed.sm.config.access = storage_partition("node0000[23]");
+  bed.other.config.access = storage_partition("node0000[234]");
+  EXPECT_THAT(bed.start().other.log("partitions-differ"), HasSubstr("node00004"));
+  const auto may_talk = [&] {
+    return sim::reach(bed.network.port("node00004"), bed.network.port("node00003"), PKey{2});
+  };
+
+  bed.sm.kill();
+  bed.network.run_for(60s);
+  EXPECT_FALSE(may_talk());
+  EXPECT_EQ(bed.other.count("partitions-withheld"), 1U);
+
+  bed.other.reload();
+  EXPECT_TRUE(may_talk());
+}
+
+}  // namespace
+}  // namespace weft::scenario

@@ -1,0 +1,64 @@
+// A weftd on the strict simulator: a manager, its process, its log and its disk.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sm/manager/manager.hpp"
+#include "tests/sim/process.hpp"
+
+namespace weft::scenario {
+
+class Sm {
+ public:
+  // Does not start it.
+  Sm(sim::Network& network, sim::Port& port, config::Config config = {});
+
+  // Afresh, with nothing but what is on its disk.
+  Sm& start();
+  // As a tool: it does not claim the port.
+  sm::Outcome dry_run();
+  void kill();
+  // As SIGTERM. It takes some simulated time.
+  void stop();
+
+  // These run the network until the manager has answered.
+  sm::Outcome settled();
+  sm::Outcome sweep(bool rebalance = false);
+  sm::Outcome reload();
+  sm::Outcome preview();
+  sm::Outcome hand_over(std::optional<Guid> to = {});
+  sm::Outcome drain(const sim::Port& place, bool drained = true);
+
+  [[nodiscard]] bool is_running() const { return process && process->is_alive(); }
+  [[nodiscard]] bool is(SmState state) const;
+  [[nodiscard]] sm::Status status() const { return manager->status(); }
+  // The lines of the log that have this code; all lines for none.
+  [[nodiscard]] std::string log(std::string_view code = {}) const;
+  [[nodiscard]] std::size_t count(std::string_view code) const;
+
+  sim::Network& network;
+  sim::Port& port;
+  config::Config config;
+  sm::StoredState disk;
+  std::vector<Event> events;
+  std::function<void(const Event&)> on_event;
+  std::unique_ptr<sim::Process> process;
+  std::unique_ptr<sm::Manager> manager;
+
+ private:
+  void launch();
+  sm::Outcome await(const std::function<void(sm::OutcomeHandler)>& ask);
+
+  std::optional<sm::Outcome> settled_;
+};
+
+config::Config with_priority(std::uint8_t priority);
+
+// Everyone limited in the default partition, and hosts whose names match full in 0x8002, with
+// IPoIB.
+config::Access storage_partition(const std::string& pattern);
+
+}  // namespace weft::scenario

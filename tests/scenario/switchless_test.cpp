@@ -1,0 +1,83 @@
+#include "tests/scenario/bed.hpp"
+
+namespace weft::scenario {
+namespace {
+
+// An SM on every cabled port of every host, as one flagless weftd on each makes it.
+struct Switchless {
+  explicit Switchless(sim::Network& network, const config::Config& config = {}) : network{network} {
+    for (sim::Port* port : network.host_ports()) sms.emplace_back(network, *port, config).start();
+    network.run_for(3s);
+  }
+
+  void kill_on(const sim::Device& host) {
+    for (Sm& sm : sms) {
+      if (sm.port.device == &host) sm.kill();
+    }
+    network.run_for(3s);
+  }
+
+  void expect_one_master_on_each_cable() {
+    for (const sim::Port* end : network.cables()) {
+      std::size_t masters = 0;
+      for (Sm& sm : sms) {
+        if ((&sm.port != end && &sm.port != end->peer) || !sm.is(SmState::master)) continue;
+        ++masters;
+        EXPECT_EQ(sim::why_not_up(network, sm.port), "");
+      }
+      EXPECT_EQ(masters, 1U) << end->name();
+    }
+  }
+
+  sim::Network& network;
+  std::deque<Sm> sms;
+};
+
+TEST(Switchless, ARingKeepsAMasterOnEveryCableWhicheverHostDies) {
+  for (std::size_t victim = 0; victim < 3; ++victim) {
+    Bed bed{"host-ring 3"};
+    Switchless ring{bed.network};
+    ring.expect_one_master_on_each_cable();
+    const auto lids = bed.lids();
+    ring.kill_on(bed.network.devices()[victim]);
+    ring.expect_one_master_on_each_cable();
+    EXPECT_EQ(bed.lids(), lids);
+  }
+}
+
+TEST(Switchless, TwoPortsOfOneHostOnOneSubnetDoNotFight) {
+  Bed bed{"star 1", {.invariants = true, .spare_ports = 2}};
+  sim::Device& twin = bed.network.add(NodeKind::host, "twin mlx5_0", 2);
+  for (const unsigned port : {1, 2}) {
+    bed.network.connect(twin.ports[port], bed.network.free_port(bed.network.device("switch1")));
+  }
+  bed.network.run_for(1s);
+  Switchless all{bed.network};
+  all.kill_on(bed.network.device("node00001"));
+  bed.mark();
+  bed.network.run_for(60s);
+  EXPECT_EQ(std::ranges::count_if(all.sms, [](Sm& sm) { return sm.is(SmState::master); }), 1);
+  EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
+}
+
+TEST(Switchless, AutomaticPrefixesDifferBetweenCablesAgreeAcrossEachAndSurviveFailover) {
+  Bed bed{"host-ring 2"};
+  Switchless pair{bed.network, {.subnet = {.prefix = {.automatic = true}}}};
+  const auto prefixes = [&] {
+    std::vector<std::uint64_t> found;
+    for (const sim::Port* end : bed.network.cables()) {
+      EXPECT_EQ(end->settings.prefix, end->peer->settings.prefix);
+      found.push_back(end->settings.prefix);
+    }
+    return found;
+  };
+  const auto before = prefixes();
+  EXPECT_NE(before.at(0), before.at(1));
+
+  pair.kill_on(bed.network.device("node00001"));
+  pair.expect_one_master_on_each_cable();
+  EXPECT_EQ(prefixes(), before);
+}
+
+}  // namespace
+}  // namespace weft::scenario
