@@ -25,6 +25,7 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
 target_link_libraries(test_support PUBLIC weft_fabric)
 
+add_subdirectory(daemon)
 add_subdirectory(ibsim)
 add_subdirectory(replay)
 add_subdirectory(sim)

@@ -1,0 +1,103 @@
+# Prometheus alert rules for weftd's metrics. Name this file under rule_files, and the scrape job
+# "weft". A switchless cluster with no standbys can drop WeftNoStandby.
+groups:
+  - name: weft
+    rules:
+      - alert: WeftDown
+        expr: up{job="weft"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "weftd on {{ $labels.instance }} does not answer"
+
+      - alert: WeftPortUnserved
+        expr: weft_ports_unserved > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "weftd on {{ $labels.instance }} cannot serve a port. Run: weft status"
+
+      - alert: WeftNoMaster
+        expr: weft_sm_state{state="discovering"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.subnet }} has no link, or finds no master"
+
+      - alert: WeftSubnetDegraded
+        expr: weft_subnet_health{health="degraded"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The subnet at {{ $labels.instance }} {{ $labels.subnet }} is degraded. Run: weft status"
+
+      - alert: WeftNoStandby
+        expr: weft_subnet_standbys == 0 and ignoring (state) weft_sm_state{state="master"} == 1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "No SM would take over from {{ $labels.instance }} {{ $labels.subnet }}"
+
+      - alert: WeftJoinsRefused
+        expr: increase(weft_sa_refused_joins_total[10m]) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Hosts keep failing to join a multicast group. Run on {{ $labels.instance }}: weft groups"
+
+      - alert: WeftMulticastNearlyFull
+        expr: weft_sa_mlids_used / weft_sa_mlids_capacity > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The switches have room for few more multicast groups"
+
+      - alert: WeftRequestsDropped
+        expr: rate(weft_sa_dropped_total[5m]) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The SA on {{ $labels.instance }} leaves requests unanswered"
+
+      - alert: WeftLinkDown
+        expr: weft_port_state < 4 and max_over_time(weft_port_state[1h]) == 4
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} port {{ $labels.port }} is no longer Active"
+
+      - alert: WeftLinkSlower
+        expr: weft_port_rate_bytes_per_second < max_over_time(weft_port_rate_bytes_per_second[1d])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} port {{ $labels.port }} runs slower than it did. Reseat its cable"
+
+      - alert: WeftLinkFlapping
+        expr: increase(weft_port_link_downed_total[1h]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} port {{ $labels.port }} keeps going down. Replace its cable"
+
+      - alert: WeftLinkErrors
+        expr: >-
+          increase(weft_port_symbol_errors_total[1h]) > 120
+          or increase(weft_port_receive_errors_total[1h]) > 10
+          or increase(weft_port_link_recoveries_total[1h]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} port {{ $labels.port }} counts errors. Reseat or replace its cable"
+
+      - alert: WeftPortSilent
+        expr: weft_port_answers == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} port {{ $labels.port }} has a link but does not answer"
+
+      - alert: WeftErrorCounterStuck
+        expr: weft_port_counter_saturated{counter=~"symbol_errors|receive_errors|link_.*"} == 1
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.counter }} of {{ $labels.node }} port {{ $labels.port }} hides new errors. Run: weft counters --reset"

@@ -1,0 +1,124 @@
+"""weftd on the strict simulator, on hosts that can be given troubles. See troubled_host.cpp."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from tests.strict.bed import BUILD, Subnet, wait_until
+
+WEFT = BUILD / "bin/weft"
+WEFTD = BUILD / "bin/weftd"
+
+
+class Host:
+    """One machine, whose adapters are these nodes of the simulated fabric."""
+
+    def __init__(self, subnet: Subnet, adapters: str) -> None:
+        self.folder = subnet.folder / f"host-{adapters[:9]}"
+        self.troubles = self.folder / "troubles"
+        self.troubles.mkdir(parents=True)
+        self.config = self.folder / "weft.toml"
+        self.config.touch()
+        self.state = self.folder / "state"
+        self.socket = self.folder / "socket"
+        self.log = self.folder / "log"
+        self.processes: list[subprocess.Popen[bytes]] = []
+        self.environment = subnet.environment(adapters)
+        self.environment["LD_PRELOAD"] = (
+            f"{BUILD}/tests/libtroubled_host.so {self.environment['LD_PRELOAD']}"
+        )
+        self.environment |= {"WEFT_TROUBLES": str(self.troubles), "WEFT_SOCKET": "socket"}
+        for inherited in "NOTIFY_SOCKET", "JOURNAL_STREAM":
+            self.environment.pop(inherited, None)
+
+    def close(self) -> None:
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    def give(self, trouble: str, text: str = "") -> Path:
+        path = self.troubles / trouble
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def command(self, *flags: str | Path) -> list[str | Path]:
+        # A relative path, as a socket's must be short.
+        return [WEFTD, "--config", self.config, "--state-dir", self.state, "--socket", "socket", *flags]
+
+    def spawn(self, *command: str | Path, output: Path) -> subprocess.Popen[bytes]:
+        with output.open("ab") as file:
+            process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+            )
+        self.processes.append(process)
+        return process
+
+    def start(self, *flags: str | Path) -> subprocess.Popen[bytes]:
+        return self.spawn(*self.command(*flags), output=self.log)
+
+    def serve(self, *flags: str | Path, state: str = "master") -> subprocess.Popen[bytes]:
+        """Starts weftd, and waits until it has settled."""
+        daemon = self.start(*flags)
+        self.wait_for_states(state)
+        return daemon
+
+    def run(self, *command: str | Path) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=False,
+        )
+
+    def weftd(self, *flags: str | Path) -> subprocess.CompletedProcess[str]:
+        return self.run(*self.command(*flags))
+
+    def weft(self, *words: str) -> subprocess.CompletedProcess[str]:
+        return self.run(WEFT, *words)
+
+    def ask(self, *words: str) -> Any:
+        return json.loads(self.weft(*words, "--json").stdout)
+
+    def subnet(self, *words: str) -> Any:
+        reply = self.ask(*words)
+        assert len(reply.get("subnets", [])) == 1, reply
+        return reply["subnets"][0]
+
+    def wait_for_states(self, *states: str) -> None:
+        def objection() -> str:
+            reply = self.ask("status")
+            found = [(one["state"], one["health"]) for one in reply.get("subnets", [])]
+            return "" if sorted(found) == sorted((s, "up") for s in states) else str(reply)
+
+        wait_until(objection)
+
+    def logged(self, text: str) -> int:
+        return self.log.read_text().count(text)
+
+    def wait_for_log(self, text: str, times: int = 1) -> None:
+        wait_until(lambda: "" if self.logged(text) >= times else f"'{text}' is not in the log")
+
+
+def stop(process: subprocess.Popen[bytes]) -> int:
+    process.send_signal(signal.SIGTERM)
+    return process.wait(timeout=10)
+
+
+def is_running(pid: int) -> bool:
+    try:
+        return os.readlink(f"/proc/{pid}/exe") != ""
+    except OSError:
+        return False
