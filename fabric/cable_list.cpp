@@ -128,23 +128,20 @@ CableHeading understand_heading(std::string_view cell) {
 }
 
 std::optional<CableColumns> columns_by_headings(const CsvRow& row) {
+  const auto is_number = [](const std::string& cell) { return parse_number(cell).has_value(); };
+  if (std::ranges::any_of(row.cells, is_number)) return std::nullopt;
   CableColumns columns;
   std::vector<std::size_t> sideless_ports;
   for (std::size_t column = 0; column < row.cells.size(); ++column) {
     const CableHeading heading = understand_heading(row[column]);
     const std::string word = lower_case(row[column]);
     if (word == "link" || word == "speed") columns.link = column;
-    // "node1" and "switch2" are far more often names than headings, and "1" is a port.
-    const bool numbered = word.find_first_of("12") != std::string::npos;
-    if (heading.has_other_words || word.empty() || parse_number(word)) continue;
+    if (heading.has_other_words) continue;
     if (heading.is_port && !heading.side) {
       sideless_ports.push_back(column);
     } else if (heading.is_port) {
       columns.port[*heading.side] = std::min(columns.port[*heading.side], column);
     } else if (heading.side || heading.is_node) {
-      const bool has_port_heading = std::ranges::any_of(
-          row.cells, [](const std::string& cell) { return lower_case(cell).starts_with("port"); });
-      if (numbered && !has_port_heading) continue;
       std::size_t& node = columns.node[heading.side.value_or(columns.node[0] == no_column ? 0 : 1)];
       node = std::min(node, column);
     }

@@ -48,11 +48,15 @@ class FabricComparison {
     is_old_[raw(now)] = true;
   }
 
-  // A port list knows only port GUIDs, so there the same adapter has another identity.
+  // A port list knows only port GUIDs, so there the same adapter has another identity. Under ibsim
+  // that can even be its neighbour's node GUID, and then the descriptions decide.
   [[nodiscard]] PortId same_port_guid(PortId old) const {
+    const Node& node = before_.node_of(old);
     const auto now = after_.find_port(before_[old].guid);
-    const bool fits = now && after_[*now].number == before_[old].number &&
-                      !after_.find_node(before_.node_of(old).guid());
+    if (!now || after_[*now].number != before_[old].number) return no_port;
+    const auto namesake = after_.find_node(node.guid());
+    const bool fits = !namesake || (after_[*namesake].description != node.description &&
+                                    after_.node_of(*now).description == node.description);
     return fits ? *now : no_port;
   }
 
@@ -65,7 +69,7 @@ class FabricComparison {
 
   void match_by_guid() {
     for (const NodeId old : before_.nodes()) {
-      if (const auto now = after_.find_node(before_[old].guid())) match(old, *now);
+      became_[raw(old)] = after_.find_node(before_[old].guid());
     }
     for (const PortId old : before_.end_ports()) {
       if (const PortId now = same_port_guid(old); now != no_port) {
@@ -74,6 +78,7 @@ class FabricComparison {
     }
     for (const NodeId old : before_.nodes()) {
       const auto now = became_[raw(old)];
+      if (now) match(old, *now);
       if (!now || trimmed(before_[old].description) == trimmed(after_[*now].description)) continue;
       log_.add(Severity::info,
                {"node-renamed", name_of(after_, *now),

@@ -244,10 +244,10 @@ std::string quoted_id(const Node& node) {
   return fmt::format("\"{}{:016x}\"", words_for(node).id_prefix, raw(node.guid()));
 }
 
-std::string socket_text(const Fabric& fabric, PortId id) {
+std::string socket_text(const Fabric& fabric, PortId id, std::string_view gap = "") {
   const Port& port = fabric[id];
   if (fabric.is_switch(port.node)) return fmt::format("[{}]", port.number);
-  return fmt::format("[{}]({:x}) ", port.number, raw(port.guid));
+  return fmt::format("[{}]{}({:x}) ", port.number, gap, raw(port.guid));
 }
 
 std::string lids_text(const Port& port) {
@@ -276,12 +276,12 @@ void write_record(const Fabric& fabric, NodeId id, std::string& text) {
   for (const PortId near : fabric.external_ports(id)) {
     const PortId far = fabric[near].peer;
     if (far == no_port) continue;
-    fmt::format_to(out, "{}\t{}{}\t\t# {}\"{}\" lid {} {}\n", socket_text(fabric, near),
-                   quoted_id(fabric.node_of(far)), socket_text(fabric, far),
-                   node.is_switch() ? "" : lids_text(fabric[near]) + " ",
-                   escape_description(fabric.node_of(far).description),
-                   raw(fabric[fabric.end_port_of(far)].info.settings.lids.base),
-                   fabric[near].info.mode);
+    fmt::format_to(
+        out, "{}\t{}{}\t\t# {}\"{}\" lid {} {}\n", socket_text(fabric, near),
+        quoted_id(fabric.node_of(far)), socket_text(fabric, far, node.is_switch() ? "" : " "),
+        node.is_switch() ? "" : lids_text(fabric[near]) + " ",
+        escape_description(fabric.node_of(far).description),
+        raw(fabric[fabric.end_port_of(far)].info.settings.lids.base), fabric[near].info.mode);
   }
 }
 

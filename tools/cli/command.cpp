@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include "ib/text.hpp"
+#include "tools/cli/source.hpp"
 
 namespace weft {
 namespace {
@@ -62,6 +63,12 @@ class CommandLine {
     if (chosen == entries_.rend()) {
       console.write(app_.help());
       return Exit::failed;
+    }
+    if (is_in_lab() && entry != nullptr &&
+        named_by(words.first(1))->command->about().topic == Topic::data_plane) {
+      refuse_usage("weft " + words.front(),
+                   "would use real adapters, since the lab carries no data",
+                   "Run it outside the lab.");
     }
     return chosen->command->run(console);
   }

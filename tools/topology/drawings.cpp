@@ -63,7 +63,8 @@ class SvgDrawing {
   void draw_heading() {
     svg_ +=
         fmt::format("<text x=\"24\" y=\"28\" font-size=\"15\">{}</text>\n", summary_of(fabric_));
-    svg_ += fmt::format("<text x=\"24\" y=\"68\">{}</text>\n", subnets_remark(fabric_));
+    svg_ += fmt::format("<text x=\"24\" y=\"68\" font-size=\"11\">{}</text>\n",
+                        subnets_remark(fabric_));
     std::map<Speed, std::size_t> speeds;
     for (const PortId end : fabric_.cables()) ++speeds[running_mode(fabric_, end).speed];
     svg_ += R"(<text x="24" y="48">)";

@@ -81,8 +81,9 @@ Json page_tables(const Fabric& fabric, const UnicastTables& tables) {
 
 Json page_layout(const Picture& picture) {
   Json boxes = Json::array();
-  for (const auto& [node, x, y] : picture.boxes)
-    boxes.push(list_of(raw(node), rounded(x), rounded(y)));
+  for (const auto& [node, x, y, room] : picture.boxes) {
+    boxes.push(list_of(raw(node), rounded(x), rounded(y), rounded(room)));
+  }
   Json columns = Json::array();
   for (const Picture::Column& column : picture.columns) {
     Json ports = Json::array();

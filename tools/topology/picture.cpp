@@ -7,19 +7,10 @@
 
 #include "fabric/outline.hpp"
 #include "ib/text.hpp"
-#include "tools/cli/fabric_view.hpp"
 #include "tools/topology/tiers.hpp"
 
 namespace weft {
 namespace {
-
-Health own_health(const Fabric& fabric, PortId id) {
-  const Port& port = fabric[id];
-  if (port.gap != Gap::none || fabric[port.node].silent) return Health::error;
-  const bool idle =
-      port.is_cabled() && state_is_known(port) && link_state(fabric, id) != PortState::active;
-  return idle ? Health::warning : Health::fine;
-}
 
 void judge_health(Picture& picture) {
   const Fabric& fabric = picture.fabric;
@@ -29,7 +20,6 @@ void judge_health(Picture& picture) {
       if (end != no_port) picture.health[raw(end)] = std::max(picture.health[raw(end)], health);
     }
   };
-  for (const PortId port : fabric.ports()) worsen(port, own_health(fabric, port));
   for (const MapFinding& finding : picture.findings) {
     for (const PortKey key : finding.ports) {
       const auto port = fabric.find_port(key);
@@ -116,7 +106,7 @@ void place_in_tiers(const std::vector<NodeId>& unswitched, Picture& picture) {
     const double step = picture.width / static_cast<double>(tiers.rows[tier].size());
     double x = -step / 2;
     for (const NodeId node : tiers.rows[tier]) {
-      picture.boxes.push_back({node, x += step, leaf_row - static_cast<double>(tier)});
+      picture.boxes.push_back({node, x += step, leaf_row - static_cast<double>(tier), step});
     }
   }
 }
@@ -140,7 +130,7 @@ Picture::Picture(const Fabric& seen, std::vector<MapFinding> found)
 
 std::string_view colour_of(Speed speed) {
   constexpr std::array colours{"#8b95a5", "#9a8f86", "#8f9a5b", "#4ba36a", "#2fae94",
-                               "#17a5c0", "#5b9bd5", "#4c7df0", "#8b66f0", "#cf5fd0"};
+                               "#17a5c0", "#7fb2d9", "#4c7df0", "#8b66f0", "#cf5fd0"};
   return colours[raw(speed)];
 }
 

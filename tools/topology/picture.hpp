@@ -26,8 +26,9 @@ struct MapFinding {
 struct Picture {
   struct Box {
     NodeId node{};
-    double x{};  // of its middle
-    double y{};  // in rows, from the top
+    double x{};       // of its middle
+    double y{};       // in rows, from the top
+    double room = 1;  // the columns that it may spread over
   };
   struct Column {
     NodeId from{};

@@ -51,6 +51,23 @@ void climb_from(std::vector<NodeId> leaves, Tiers& tiers) {
   }
 }
 
+// A pod that has no hosts yet is farther from every host than the cores are, but is not above
+// them. It gives itself away by reaching only a few of them.
+void fold_down_empty_pods(const std::vector<NodeId>& switches, Tiers& tiers) {
+  for (unsigned top = 1; top < std::ranges::max(tiers.tier); ++top) {
+    std::size_t in_tier = 0;
+    std::size_t with_uplink = 0;
+    for (const NodeId node : switches) {
+      if (tiers.tier[raw(node)] != top) continue;
+      const auto is_above = [&](NodeId other) { return tiers.tier[raw(other)] > top; };
+      ++in_tier;
+      with_uplink += std::ranges::any_of(tiers.neighbours[raw(node)], is_above) ? 1 : 0;
+    }
+    if (4 * with_uplink >= in_tier) continue;
+    for (unsigned& tier : tiers.tier) tier = std::min(tier, 2 * top - std::min(tier, 2 * top));
+  }
+}
+
 void assign_tiers(const std::vector<NodeId>& by_name, Tiers& tiers) {
   std::set<std::vector<NodeId>> above_leaves;
   for (const NodeId node : by_name) {
@@ -110,6 +127,7 @@ Tiers find_tiers(const Fabric& fabric) {
   tiers.hosts.resize(by_name.size());
   find_neighbours(fabric, by_name, tiers);
   assign_tiers(by_name, tiers);
+  fold_down_empty_pods(by_name, tiers);
   tiers.part = pods_up_to(no_tier, by_name, tiers);
 
   std::vector<std::size_t> rank(by_name.size());

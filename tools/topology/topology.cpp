@@ -28,6 +28,29 @@ constexpr std::array<TopologyFormat, 8> topology_formats{{{"ibnetdiscover", ".ne
                                                           {"csv", ".csv"},
                                                           {"slurm", ".conf"}}};
 
+// What is plain from the fabric alone.
+std::vector<MapFinding> findings_in(const std::vector<SeenSubnet>& subnets) {
+  std::vector<MapFinding> findings;
+  for (const SeenSubnet& subnet : subnets) {
+    const Fabric& fabric = subnet.fabric;
+    for (const Problem& problem : subnet.problems) findings.push_back({Severity::warning, problem});
+    std::vector<PortKey> idle;
+    for (const PortId end : fabric.cables()) {
+      if (state_is_known(fabric[end]) && link_state(fabric, end) != PortState::active) {
+        idle.push_back(fabric.key(end));
+      }
+    }
+    if (idle.empty()) continue;
+    findings.push_back(
+        {Severity::warning,
+         {"link-not-active", subnet.source,
+          fmt::format("has {} that no SM has made Active", counted(idle.size(), "link")),
+          "`weft doctor` says why."},
+         idle});
+  }
+  return findings;
+}
+
 class TopologyCommand final : public Command {
  public:
   [[nodiscard]] About about() const override {
@@ -85,10 +108,10 @@ class TopologyCommand final : public Command {
       if (subnets.size() == 1 && subnets.front().live) {
         tables = subnets.front().live->read_unicast_tables(fabric, console);
       }
-      return to_html(Picture{fabric, {}}, tables);
+      return to_html(Picture{fabric, findings_in(subnets)}, tables);
     }
-    if (format_ == "svg") return to_svg(Picture{fabric, {}});
-    if (format_ == "dot") return to_dot(Picture{fabric, {}});
+    if (format_ == "svg") return to_svg(Picture{fabric, findings_in(subnets)});
+    if (format_ == "dot") return to_dot(Picture{fabric, findings_in(subnets)});
     if (const std::string remark = subnets_remark(fabric); !remark.empty()) console.note(remark);
     if (format_ == "json") return to_json_dump(fabric);
     if (format_ == "csv") return to_cable_list(fabric);

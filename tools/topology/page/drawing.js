@@ -16,11 +16,11 @@ class Drawing {
     this.layout = fabric.layout;
     this.boxes = new Map();  // by node
     this.chips = new Map();  // by host port
-    for (const [id, x, row] of this.layout.boxes) {
+    for (const [id, x, row, room] of this.layout.boxes) {
       const node = fabric.nodes[id];
       // A port with trouble but no cable has nothing else to show it on.
       const health = Math.max(...node.ports.map((port) => (port.peer ? 0 : port.health)));
-      this.boxes.set(node, { node, x, row, health });
+      this.boxes.set(node, { node, x, row, room, health });
     }
     this.columns = this.layout.columns.map(([id, x, ports]) => {
       ports.forEach((port, place) => {
@@ -30,6 +30,7 @@ class Drawing {
     });
     this.cables = fabric.cables.filter((port) => port.node.isSwitch === port.peer.node.isSwitch);
     this.fanOutParallelCables();
+    this.troubleIsEverywhere = fabric.cables.filter((port) => port.health).length > 100;
     this.focus = null;  // {nodes, cables, faintCables}: what stands out while the rest fades
     this.column = 0;    // pixels for each column
     this.left = 0;
@@ -42,6 +43,7 @@ class Drawing {
       const key = `${port.node.id} ${port.peer.node.id}`;
       bundles.set(key, [...(bundles.get(key) ?? []), port]);
     }
+    this.firstOfBundle = new Set([...bundles.values()].map(([first]) => first));
     this.fan = new Map();
     for (const bundle of bundles.values()) {
       bundle.forEach((port, i) => {
@@ -103,7 +105,8 @@ class Drawing {
   xOf(columns) { return this.left + columns * this.column; }
 
   rectOf(shape) {
-    const width = this.column * (this.column > 12 ? 0.88 : 0.74);
+    const room = Math.min(this.column * (shape.room ?? 1), Math.max(this.column, READABLE_COLUMN));
+    const width = room * (room > 12 ? 0.88 : 0.74);
     const row = shape.port ? this.layout.lowestRow : shape.row;
     const below = shape.port ? HOSTS_GAP + shape.place * this.hostStep : 0;
     const height = shape.port ? this.hostStep - 3 : width < LABELLED_WIDTH ? 16 : BOX_HEIGHT;
@@ -114,16 +117,17 @@ class Drawing {
   shapeAt(x, y) {
     return [...this.boxes.values(), ...this.chips.values()].find((shape) => {
       const rect = this.rectOf(shape);
-      return Math.abs(x - rect.x) <= this.column / 2 && Math.abs(y - rect.y) <= rect.height / 2 + 1.5;
+      return Math.abs(x - rect.x) <= rect.width * 0.6 + 1 && Math.abs(y - rect.y) <= rect.height / 2 + 1.5;
     });
   }
 
   // The cable between two boxes that passes nearest to a point, if any is within a few pixels.
   cableAt(x, y) {
+    const shown = [...this.cables.filter((port) => port.health), ...this.cables.filter((port) => this.isWorthDrawing(port))];
     this.pen.resetTransform();
     for (const reach of [2, 5, 9]) {
       this.pen.lineWidth = reach;
-      const found = this.cables.find((port) => {
+      const found = shown.find((port) => {
         this.pen.beginPath();
         return this.traceCable(port) && this.pen.isPointInStroke(x, y);
       });
@@ -149,16 +153,24 @@ class Drawing {
     this.pen.textBaseline = "middle";
 
     const fade = this.focus ? 0.3 : 1;
-    const weight = clamp(7 / Math.sqrt(this.cables.length), 0.07, 0.8);
-    const sparse = this.cables.length < 40;
-    this.paintCables(this.cables.filter((port) => !port.health), weight * fade, sparse ? 1.8 : 1);
+    const healthy = this.cables.filter((port) => !port.health && this.isWorthDrawing(port));
+    const weight = clamp(5.5 / Math.sqrt(healthy.length), 0.07, 0.8);
+    this.paintCables(healthy, weight * fade, healthy.length < 40 ? 1.8 : 1);
     this.paintTrunks(fade);
-    this.paintCables(this.cables.filter((port) => port.health), this.focus ? 0.5 : 1, 2.5);
+    const troubled = this.cables.filter((port) => port.health);
+    const many = this.troubleIsEverywhere;
+    this.paintCables(troubled, (this.focus ? 0.5 : 1) * (many ? 0.3 : 1), many ? 1 : 2.5);
     if (this.focus) {
       this.paintCables(this.focus.faintCables, clamp(4 / Math.sqrt(this.focus.faintCables.length), 0.15, 0.6), 1.2);
       this.paintCables(this.focus.cables, 1, this.focus.cables.length > 12 ? 1.4 : 3);
     }
     for (const shape of [...this.chips.values(), ...this.boxes.values()]) this.paintShape(shape);
+  }
+
+  // Cables that only pass through the view say nothing, nor do parallel ones too close to tell apart.
+  isWorthDrawing(port) {
+    const inView = (end) => Math.abs(this.xOf(this.boxes.get(end.node).x) - this.width / 2) < this.width / 2 + this.column;
+    return (inView(port) || inView(port.peer)) && (this.column > 12 || this.firstOfBundle.has(port));
   }
 
   colourOf(port) { return this.healthColour(port.health) ?? port.speed.colour; }
@@ -241,7 +253,7 @@ class Drawing {
     }
     Object.assign(pen, { globalAlpha: alpha * (tinted ? (labelled ? 0.24 : 0.62) : 1), fillStyle: fill });
     pen.fill();
-    if (marked || (health && !labelled)) {
+    if (marked || (health && width < 8 && !this.troubleIsEverywhere)) {
       Object.assign(pen, { globalAlpha: 1, lineWidth: marked ? 2 : 4, strokeStyle: marked ? colours.mark : fill });
       pen.stroke();
     }

@@ -66,12 +66,31 @@ class Panel {
       note("Click a switch, a host or a cable for its details, and for the route to another. " +
            "Scroll to zoom, and drag to move."),
       element("h3", {}, findings.length ? counted(findings.length, "finding") : "Findings"),
-      findings.length ? this.findings(findings) : note("Nothing wrong was found.", "good"));
+      findings.length ? this.findings(findings) : note("None. “weft doctor” looks deeper."),
+      this.tiers());
+  }
+
+  tiers() {
+    const { layout, nodes } = this.fabric;
+    const rows = new Map();
+    for (const [id, , row] of layout.boxes) {
+      const heading = !nodes[id].isSwitch ? "Hosts with no switch"
+        : layout.lowestRow === 0 ? "Switches"
+        : ["Leaves", "Spines", "Cores"][layout.lowestRow - row] ?? `Tier ${layout.lowestRow - row + 1}`;
+      if (!rows.has(heading)) rows.set(heading, []);
+      rows.get(heading).push(nodes[id]);
+    }
+    const list = ([heading, members]) => element("details", { open: layout.boxes.length <= 8 },
+      element("summary", {}, `${heading} (${members.length})`), this.links(members));
+    return [element("h3", {}, "Tiers"), [...rows].reverse().map(list)];
+  }
+
+  links(nodes) {
+    return element("ul", { className: "nodes" }, capped(nodes, (node) => element("li", {}, this.link(node))));
   }
 
   results(nodes) {
-    this.fill(nodes.length ? counted(nodes.length, "result") : "Nothing matches",
-      element("ul", { id: "results" }, capped(nodes, (node) => element("li", {}, this.link(node)))));
+    this.fill(nodes.length ? counted(nodes.length, "result") : "Nothing matches", this.links(nodes));
   }
 
   node(node) {
@@ -107,8 +126,7 @@ class Panel {
 
   finding(finding) {
     const nodes = [...new Set(finding.ports.map((port) => port.node))];
-    this.fill("Finding", this.findings([finding]),
-      element("ul", { id: "results" }, capped(nodes, (node) => element("li", {}, this.link(node)))));
+    this.fill("Finding", this.findings([finding]), this.links(nodes));
   }
 
   askForDestination(from) {

@@ -1,0 +1,147 @@
+"""weft lab, and the commands that look at a live fabric in it."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.ibsim.bed import SHARED, WEFT, WEFTD, wait_for
+
+pytestmark = pytest.mark.usefixtures("simulator")
+
+
+def script(text):
+    return ["--", "sh", "-ec", text]
+
+
+def records(path):
+    """ibnetdiscover lists nodes in the order in which it met them."""
+    return sorted(record.strip() for record in path.read_text().split("\n\n")[1:])
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize(
+    "fabric",
+    [
+        "pair",
+        "fat2 3 2 2 2",
+        "fat-tree-fdr10-144.net",
+        "two-switch-hdr-fdr-loopback.net",
+        "two-switch-qdr-dual-port.net",
+        "one-switch-qdr-from-switch.net",
+        "mixed-ddr-qdr.ports",
+    ],
+)
+def test_topology_writes_what_ibnetdiscover_does_and_ibsim_loads_it(weft, fabric):
+    if "." in fabric:
+        fabric = SHARED / "fabrics" / fabric
+        if not fabric.exists():
+            pytest.skip(f"../shared/fabrics/{fabric.name} is not here")
+    look = "weft topology >ours; ibnetdiscover >theirs; ibnetdiscover -p >ports"
+    weft("lab", fabric, *script(f"{look}; weft diff ports; weft diff ours ports"))
+    assert records(weft.folder / "ours") == records(weft.folder / "theirs")
+    weft("lab", "--no-sm", "./ours", "--", "weft", "diff", "theirs")
+
+
+def test_hostile_descriptions_do_not_break_the_simulator(weft, hostile_dump):
+    links = weft("lab", "--no-sm", hostile_dump, "--", "weft", "links")
+    assert links.count("4xQDR") == 6
+
+
+def test_a_pulled_cable_is_routed_around_and_comes_back(weft):
+    out = weft(
+        "lab",
+        *script(
+            """
+            weft topology >before
+            weft lab pull leaf1:5
+            weft diff before || echo differs
+            weft topology >after; dump_fts >tables; weft route --from after --check tables
+            weft lab plug leaf1:5
+            weft diff before
+            iblinkinfo --line | grep -c Active
+            """
+        ),
+    )
+    assert "cable-gone  leaf1 port 5 <-> spine1 port 1" in out and "differs" in out
+    assert out.endswith("No difference.\n48\n")
+
+
+def test_a_host_is_pulled_by_its_lid_and_plugged_back_by_its_name(weft):
+    lid = "$(weft hosts node00002 | awk 'NR == 2 { print $4 }')"
+    out = weft("lab", "star 3", *script(f"weft lab pull {lid}; weft lab plug node00002; weft hosts"))
+    assert "Pulled node00002" in out and out.count("Active") == 3
+
+
+def test_the_command_keeps_its_flags_its_folder_and_its_exit_code(weft):
+    out = weft("lab", "--no-sm", "pair", *script("pwd; echo --json --help; exit 7"), exits=7)
+    assert out == f"{weft.folder}\n--json --help\n"
+
+
+def test_killed_tools_use_up_none_of_the_simulators_ten_places(weft):
+    attach_and_die = "sh -c ': /sys/class/infiniband/*; kill -9 $$' || true"
+    kill_six = f"for i in 1 2 3 4 5 6; do {attach_and_die}; done"
+    out = weft("lab", "--no-sm", "pair", *script(f"{kill_six}; ls; sleep 1; {kill_six}; weft hosts"))
+    assert out.count("sys-") >= 1 and "node00002" in out
+    assert not list(weft.folder.iterdir())
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_signal_leaves_nothing_running(weft, how):
+    told = weft.folder / "told"
+    words = ["env", "--default-signal", WEFT, "lab", "pair"]
+    words += script("echo $WEFT_LAB >t; mv t told; exec sleep 60")
+    with subprocess.Popen(words, cwd=weft.folder, stdin=subprocess.DEVNULL) as lab:
+        wait_for(told.exists, "the lab to start")
+        children = Path(f"/proc/{lab.pid}/task/{lab.pid}/children").read_text().split()
+        lab.send_signal(how)
+    assert lab.returncode == -how and len(children) == 3
+    wait_for(lambda: not any(map(is_running, children)), "its programs to end", 5)
+    folder = Path(told.read_text().strip())
+    if how == signal.SIGKILL:
+        shutil.rmtree(folder)
+    assert not folder.exists()
+
+
+def test_it_works_from_an_installed_prefix(weft, tmp_path):
+    for program, folder in [(WEFT, "bin"), (WEFTD, "sbin")]:
+        (tmp_path / folder).mkdir()
+        shutil.copy(program, tmp_path / folder)
+    out = weft("lab", "pair", *script("command -v weftd; weft hosts"), program=tmp_path / "bin/weft")
+    assert out.startswith(f"{tmp_path}/sbin/weftd\n") and out.count("Active") == 2
+
+
+def test_it_starts_nothing_if_the_simulators_library_does_not_load(weft, tmp_path):
+    wrapper = tmp_path / "ibsim-run"
+    wrapper.write_text('#!/bin/sh\nLD_PRELOAD=/etc/passwd exec "$@"\n')
+    wrapper.chmod(0o755)
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    done = weft.run("lab", "--", "echo", "ran", env=path, exits=2)
+    assert "no library that loads" in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize(
+    "words, env, hint",
+    [
+        (["lab"], {"PATH": "/nowhere"}, "apt install ibsim-utils"),
+        (["lab", "pull", "leaf1:1"], {}, "Start one with `weft lab`"),
+        (["lab", "fat9"], {}, "The shapes are"),
+        (["lab", "--weftd=--lmc=99", "--", "true"], {}, "--lmc"),
+    ],
+)
+def test_what_cannot_work_says_why(weft, words, env, hint):
+    assert hint in weft.run(*words, env=env, exits=2).stderr
+
+
+def test_the_demonstration_shows_a_bring_up_a_pulled_cable_and_its_repair(weft):
+    before, pulled, after = weft("lab", "--demo").partition("Pulled leaf1 port 3")
+    assert "Initializing" in before and pulled and "No difference." in after

@@ -1,0 +1,42 @@
+// Any bytes, as a dump, a cable list or a name map, are read or refused with an Error. What is read
+// can be written in both formats, and is the same fabric when read again.
+#include <cstdlib>
+
+#include "fabric/difference.hpp"
+#include "fabric/dump.hpp"
+#include "fabric/shapes.hpp"
+#include "ib/text_file.hpp"
+
+namespace {
+
+using namespace weft;
+
+template <typename Read>
+void read_or_refuse(Read read) {
+  try {
+    read();
+  } catch (const Error& error) {
+    if (error.problem().place.empty() || error.problem().cure.empty()) std::abort();
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const Fabric other = make_shape("fat2 2 1 2");
+  const std::string text = clean_text({reinterpret_cast<const char*>(data), size});
+  read_or_refuse([&] { difference(parse_cable_list(text, "list"), other); });
+  read_or_refuse([&] { renamed(other, parse_name_map(text, "map")); });
+
+  std::optional<Dump> dump;
+  read_or_refuse([&] { dump = parse_dump(text, "dump"); });
+  if (!dump) return 0;
+  const Fabric& fabric = dump->fabric;
+  difference(other, fabric);
+  difference(fabric, other);
+  merge(std::vector{&fabric, &other});
+  for (const std::string& written : {to_json_dump(fabric), to_ibnetdiscover(fabric)}) {
+    if (!difference(fabric, parse_dump(written, "written").fabric).empty()) std::abort();
+  }
+  return 0;
+}
