@@ -36,7 +36,8 @@ weft_room(sm/manager USES discovery sm/plan sm/sa)
 weft_room(sm/daemon PROGRAM weftd USES sm/manager control
           LIBRARIES Boost::headers spdlog::spdlog CLI11::CLI11)
 weft_room(tools PROGRAM weft USES discovery routing verify config control
-          LIBRARIES CLI11::CLI11 PkgConfig::ibverbs PkgConfig::rdmacm)
+          LIBRARIES CLI11::CLI11 PkgConfig::ibverbs PkgConfig::rdmacm PkgConfig::netlink
+                    PkgConfig::nettle)
 
 file(GLOB map_page CONFIGURE_DEPENDS tools/topology/page/*)
 weft_embed(weft_tools ${map_page})

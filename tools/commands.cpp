@@ -29,6 +29,9 @@ Commands all_commands() {
            undrain_command,
 
            // The data plane
+           perf_command,
+           ipoib_command,
+           srp_command,
 
            // Without hardware
            lab_command,

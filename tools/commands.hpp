@@ -31,6 +31,9 @@ std::unique_ptr<Command> drain_command();
 std::unique_ptr<Command> undrain_command();
 
 // The data plane
+std::unique_ptr<Command> perf_command();
+std::unique_ptr<Command> ipoib_command();
+std::unique_ptr<Command> srp_command();
 
 // Without hardware
 std::unique_ptr<Command> lab_command();

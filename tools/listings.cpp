@@ -5,6 +5,7 @@
 #include "fabric/resolve.hpp"
 #include "ib/text.hpp"
 #include "tools/cli/fabric_view.hpp"
+#include "tools/cli/node_argument.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/commands.hpp"
 
@@ -15,7 +16,8 @@ namespace {
 class Listing : public Command {
  public:
   void declare(Options& options) override {
-    options.list("NODE", "", named_, "Show only these: a name, LID or GUID, or NODE:PORT");
+    or_ipoib_address(options.list(
+        "NODE", "", named_, "Show only these: a name, LID, GUID or IPoIB address, or NODE:PORT"));
     source_.declare(options);
   }
 

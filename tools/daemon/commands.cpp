@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "tools/cli/node_argument.hpp"
 #include "tools/daemon/render.hpp"
 #include "tools/daemon/target.hpp"
 
@@ -46,9 +47,9 @@ class DaemonCommand : public Command {
   }
 
   Options::Option& declare_node(Options& options, std::string name, std::string help) {
-    return options.custom(
+    return or_ipoib_address(options.custom(
         std::move(name), "", [this](const std::string& node) { request.nodes.push_back(node); },
-        std::move(help));
+        std::move(help)));
   }
 
   control::Request request;
@@ -169,10 +170,11 @@ class PathCommand final : public DaemonCommand {
 
  private:
   void declare_own(Options& options) override {
-    options.text("FROM", "", from_, "A name, LID or GUID").required();
-    options
-        .custom(
-            "TO", "", [this](const std::string& to) { request.nodes = {from_, to}; }, "Another")
+    or_ipoib_address(options.text("FROM", "", from_, "A name, LID, GUID or IPoIB address"))
+        .required();
+    or_ipoib_address(
+        options.custom(
+            "TO", "", [this](const std::string& to) { request.nodes = {from_, to}; }, "Another"))
         .required();
   }
   void print(const control::Subnet& subnet, Console& console) const override {

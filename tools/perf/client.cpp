@@ -1,0 +1,72 @@
+#include "tools/perf/client.hpp"
+
+#include "tools/perf/survey.hpp"
+#include "tools/perf/token.hpp"
+#include "tools/perf/traffic.hpp"
+
+namespace weft::perf {
+namespace {
+
+void require_atomics(const End& end) {
+  if (end.port.atomics) return;
+  throw Error{{"no-atomics", end.name(), "has no atomic operations", "Choose another --op."}};
+}
+
+}  // namespace
+
+Result run_test(const LocalSettings& local, const std::string& target, const Test& test,
+                const Wishes& wishes) {
+  Channel channel = Channel::dial(target, local.address, local.patience);
+  const auto hello = channel.expect<Hello>();
+  try {
+    const HostPorts ours = survey_host(local.ports, channel.local_address());
+    const Request request{test, choose_path(ours, hello.host, wishes)};
+    if (test.is_atomic()) {
+      require_atomics(request.path.client);
+      require_atomics(request.path.server);
+    }
+    channel.send(request);
+    Result result = take_part(Side::client, request, channel);
+    channel.await_close();
+    return result;
+  } catch (const Error& error) {
+    channel.send_last(error.problem());
+    throw;
+  }
+}
+
+Result order_test(const LocalSettings& local, const std::string& source, Order order) {
+  Channel channel = Channel::dial(source, local.address, local.patience);
+  order.proof = proof_of(order, local.token, channel.expect<Hello>().challenge);
+  channel.send(order);
+  // The server gives up on its target first, so that the right host is blamed.
+  auto result = channel.expect<Result>(order.test.duration() + 3 * local.patience);
+  result.test = order.test;
+  channel.await_close();
+  return result;
+}
+
+Hello greet_server(const LocalSettings& local, const std::string& target) {
+  Channel channel = Channel::dial(target, local.address, local.patience);
+  auto hello = channel.expect<Hello>();
+  channel.send(Ready{.more = false});
+  channel.await_close();
+  return hello;
+}
+
+bool is_finding(const Problem& problem) {
+  return problem.code == "packets-lost" || problem.code == "data-corrupt" ||
+         problem.code == "unreachable";
+}
+
+std::uint32_t smallest_lost_size(std::uint32_t passing, std::uint32_t lost,
+                                 const std::function<bool(std::uint32_t)>& passes) {
+  while (lost - passing > 1) {
+    // A loss takes long to show, and limits are small, so come up from below.
+    const std::uint32_t size = std::min(passing + (lost - passing) / 2, 2 * passing + 1);
+    (passes(size) ? passing : lost) = size;
+  }
+  return lost;
+}
+
+}  // namespace weft::perf

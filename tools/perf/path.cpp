@@ -1,0 +1,215 @@
+#include "tools/perf/path.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include <fmt/format.h>
+
+namespace weft::perf {
+namespace {
+
+std::string kind_of(Transport transport) {
+  if (transport == Transport::infiniband) return "InfiniBand";
+  return transport == Transport::roce ? "RoCE" : "iWARP";
+}
+
+bool is_ipv4(const Gid& gid) { return gid.prefix == 0 && gid.interface_id >> 32 == 0xFFFF; }
+
+int shared_leading_bits(const Gid& a, const Gid& b) {
+  if (a.prefix != b.prefix) return std::countl_zero(a.prefix ^ b.prefix);
+  return 64 + std::countl_zero(a.interface_id ^ b.interface_id);
+}
+
+std::string roce_versions(const RdmaPort& port) {
+  std::set<int> versions;
+  for (const GidEntry& entry : port.gids) versions.insert(entry.roce_version);
+  return fmt::format("v{}", fmt::join(versions, " and v"));
+}
+
+// Weighs every pair of ports, and remembers why those that fail do.
+class PathSearch {
+ public:
+  PathSearch(const HostPorts& client, const HostPorts& server, const Wishes& wishes)
+      : client_{client}, server_{server}, wishes_{wishes} {}
+
+  Path best() {
+    std::vector<Path> paths;
+    for (const RdmaPort& ours : client_.ports) {
+      for (const RdmaPort& theirs : server_.ports) {
+        if (!ours.active || !theirs.active || ours.transport != theirs.transport) continue;
+        Path path{.client = {client_.name, ours},
+                  .server = {server_.name, theirs},
+                  .sl = wishes_.sl,
+                  .traffic_class = wishes_.traffic_class};
+        if (choose_gids(path) && choose_method(path) && choose_pkeys(path) && choose_mtu(path)) {
+          paths.push_back(std::move(path));
+        }
+      }
+    }
+    if (paths.empty()) throw Error{obstacle_ ? *obstacle_ : no_common_transport()};
+    return *std::ranges::max_element(paths, {}, merit);
+  }
+
+ private:
+  using Merit = std::tuple<bool, Rate, bool, bool, int, bool>;
+
+  // An address names its network, unless that is an Ethernet beside a faster fabric: a host's
+  // name often leads to a management port that happens to speak RoCE.
+  static Merit merit(const Path& path) {
+    const RdmaPort& ours = path.client.port;
+    const RdmaPort& theirs = path.server.port;
+    const bool named = ours.holds_address && theirs.holds_address;
+    const bool infiniband = ours.transport == Transport::infiniband;
+    return {named && ours.transport != Transport::roce,
+            named || infiniband ? path.rate() : Rate{},
+            named,
+            infiniband,
+            infiniband ? 0 : shared_leading_bits(path.client.gid.gid, path.server.gid.gid),
+            ours.adapter == theirs.adapter && ours.number == theirs.number};
+  }
+
+  bool refuse(const Path& path, std::string code, std::string fault, std::string cure) {
+    const bool named = path.client.port.holds_address && path.server.port.holds_address;
+    if (!obstacle_ || named) {
+      obstacle_ = {std::move(code),
+                   fmt::format("{} and {}", path.client.name(), path.server.name()),
+                   std::move(fault), std::move(cure)};
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool suit(const GidEntry& ours, const GidEntry& theirs) const {
+    return ours.roce_version == theirs.roce_version && is_ipv4(ours.gid) == is_ipv4(theirs.gid) &&
+           (wishes_.roce_version == 0 || wishes_.roce_version == ours.roce_version) &&
+           (wishes_.gid_index < 0 || wishes_.gid_index == ours.index);
+  }
+
+  bool choose_gids(Path& path) {
+    std::optional<std::tuple<int, int, bool, int>> best;
+    for (const GidEntry& ours : path.client.port.gids) {
+      for (const GidEntry& theirs : path.server.port.gids) {
+        const bool roce = ours.roce_version != 0;
+        const std::tuple merit{int{ours.roce_version},
+                               (ours.gid == client_.address) + (theirs.gid == server_.address),
+                               ours.gid.prefix != default_subnet_prefix,
+                               roce ? shared_leading_bits(ours.gid, theirs.gid) : 0};
+        if (!suit(ours, theirs) || (best && merit <= *best)) continue;
+        best = merit;
+        path.client.gid = ours;
+        path.server.gid = theirs;
+      }
+    }
+    if (!best) return refuse_gids(path);
+    const bool one_subnet = path.client.port.sm_lid == path.server.port.sm_lid &&
+                            path.client.gid.gid.prefix == path.server.gid.gid.prefix;
+    return path.client.port.transport != Transport::infiniband || one_subnet ||
+           refuse(path, "subnets-differ", "are in different subnets",
+                  "Hosts do not forward, so only ports of one subnet have an RDMA path.");
+  }
+
+  bool refuse_gids(const Path& path) {
+    if (wishes_.gid_index >= 0) {
+      return refuse(path, "no-gid",
+                    fmt::format("have no pair of GIDs with index {} here", wishes_.gid_index),
+                    "Leave out --gid-index, or see `weft devices` on both.");
+    }
+    if (path.client.port.transport != Transport::roce) {
+      return refuse(path, "roce-mismatch", "do not speak RoCE", "Leave out --roce.");
+    }
+    const std::string wanted =
+        wishes_.roce_version == 0 ? "version" : fmt::format("v{}", wishes_.roce_version);
+    return refuse(path, "roce-mismatch",
+                  fmt::format("have no RoCE {} in common: the first has {}, the second {}", wanted,
+                              roce_versions(path.client.port), roce_versions(path.server.port)),
+                  "Both need a GID of the same version: `weft devices` lists them.");
+  }
+
+  bool choose_method(Path& path) {
+    const bool can = path.client.port.holds_address && path.server.port.holds_address &&
+                     wishes_.method != Method::tcp && !wishes_.rule_out_cm();
+    path.method = can ? Method::cm : Method::tcp;
+    if (can) return true;
+    if (wishes_.method == Method::cm) {
+      return refuse(path, "no-cm-address", "are not reached by rdma_cm at the addresses in use",
+                    "Name the server by its IPoIB or RoCE address and load rdma_ucm on both, or "
+                    "use --connect tcp.");
+    }
+    return path.client.port.transport != Transport::iwarp ||
+           refuse(path, "no-cm-address", "speak iWARP, which connects only by rdma_cm",
+                  "Name the server by the address of its iWARP interface, and leave out "
+                  "--connect tcp, --mtu and the like.");
+  }
+
+  bool choose_pkeys(Path& path) {
+    if (path.method == Method::cm) return true;
+    const std::vector<PKey>& ours = path.client.port.pkeys;
+    const std::vector<PKey>& theirs = path.server.port.pkeys;
+    for (std::size_t index = 0; index < ours.size(); ++index) {
+      const PKey key = ours[index];
+      if (wishes_.pkey != PKey{} && partition_of(key) != partition_of(wishes_.pkey)) continue;
+      const auto match =
+          std::ranges::find_if(theirs, [&](PKey other) { return can_talk(key, other); });
+      if (match == theirs.end()) continue;
+      path.client.pkey_index = static_cast<std::uint16_t>(index);
+      path.server.pkey_index = static_cast<std::uint16_t>(match - theirs.begin());
+      return true;
+    }
+    return refuse(path, "no-partition",
+                  wishes_.pkey == PKey{} ? "share no partition in which one is a full member"
+                                         : fmt::format("cannot talk on P_Key {}", wishes_.pkey),
+                  "Put both in one partition, at least one of them as a full member.");
+  }
+
+  bool choose_mtu(Path& path) {
+    const Mtu most = std::min(path.client.port.mtu, path.server.port.mtu);
+    path.mtu = wishes_.mtu == Mtu::unknown ? most : wishes_.mtu;
+    return path.mtu <= most ||
+           refuse(path, "mtu-too-large", fmt::format("allow an MTU of {} at most", most),
+                  "Lower --mtu, or leave it out.");
+  }
+
+  [[nodiscard]] Problem no_common_transport() const {
+    const auto kinds = [](const HostPorts& host) {
+      std::set<std::string> names;
+      for (const RdmaPort& port : host.ports) {
+        if (port.active) names.insert(kind_of(port.transport));
+      }
+      return fmt::format("{} has {}", host.name,
+                         names.empty() ? "none" : fmt::format("{}", fmt::join(names, " and ")));
+    };
+    return {"no-common-transport", fmt::format("{} and {}", client_.name, server_.name),
+            fmt::format("have no Active RDMA ports of one kind: {}, {}", kinds(client_),
+                        kinds(server_)),
+            "See `weft devices` on both. An InfiniBand port needs a subnet manager to be Active."};
+  }
+
+  const HostPorts& client_;
+  const HostPorts& server_;
+  const Wishes& wishes_;
+  std::optional<Problem> obstacle_;
+};
+
+}  // namespace
+
+std::string End::name() const {
+  return fmt::format("{} {} port {}", host, port.adapter, port.number);
+}
+
+PKey Path::partition() const {
+  const std::vector<PKey>& keys = client.port.pkeys;
+  return client.pkey_index < keys.size() ? as_full_member(keys[client.pkey_index]) : PKey{};
+}
+
+std::string Path::transport_name() const {
+  const std::string kind = kind_of(client.port.transport);
+  return client.gid.roce_version == 0 ? kind : fmt::format("{} v{}", kind, client.gid.roce_version);
+}
+
+Path choose_path(const HostPorts& client, const HostPorts& server, const Wishes& wishes) {
+  return PathSearch{client, server, wishes}.best();
+}
+
+}  // namespace weft::perf

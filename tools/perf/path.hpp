@@ -1,0 +1,88 @@
+// Which port, GID, P_Key and MTU two hosts should use, from what each of them has.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ib/link.hpp"
+#include "tools/pcie.hpp"
+
+namespace weft::perf {
+
+enum class Transport : std::uint8_t { infiniband, roce, iwarp };
+
+// How queue pairs are connected: by rdma_cm, or by exchanging their addresses over TCP.
+enum class Method : std::uint8_t { automatic, cm, tcp };
+
+struct GidEntry {
+  std::uint8_t index{};
+  Gid gid;
+  std::uint8_t roce_version{};  // 0 on InfiniBand and iWARP
+};
+
+struct RdmaPort {
+  std::string adapter;
+  PortNumber number{};
+  Transport transport{};
+  bool active{};
+  bool holds_address{};  // rdma_cm reaches it by the address of the control connection
+  bool needs_global_route{};
+  bool atomics{};
+  std::uint8_t reads{};  // how many a queue pair may have outstanding
+  Lid lid{};
+  Lid sm_lid{};
+  Mtu mtu{};
+  Rate rate{};  // after line coding
+  PcieSlot slot;
+  std::vector<GidEntry> gids;
+  std::vector<PKey> pkeys;  // by index
+};
+
+struct HostPorts {
+  std::string name;
+  Gid address;  // of its end of the control connection, in the form that RoCE gives addresses
+  std::vector<RdmaPort> ports;
+};
+
+// What the user insists on. Zero leaves the choice to us.
+struct Wishes {
+  Method method{};
+  PKey pkey{};
+  std::uint8_t roce_version{};
+  int gid_index = -1;  // the client's
+  Mtu mtu{};
+  std::uint8_t sl{};
+  std::uint8_t traffic_class{};
+
+  // rdma_cm makes these choices itself.
+  [[nodiscard]] bool rule_out_cm() const {
+    return pkey != PKey{} || roce_version != 0 || gid_index >= 0 || mtu != Mtu::unknown || sl != 0;
+  }
+};
+
+struct End {
+  std::string host;
+  RdmaPort port;
+  GidEntry gid;
+  std::uint16_t pkey_index{};
+
+  [[nodiscard]] std::string name() const;  // "node1 mlx5_0 port 1"
+};
+
+struct Path {
+  Method method{};
+  End client, server;
+  Mtu mtu{};
+  std::uint8_t sl{};
+  std::uint8_t traffic_class{};
+
+  [[nodiscard]] Rate rate() const { return std::min(client.port.rate, server.port.rate); }
+  [[nodiscard]] PKey partition() const;  // with the full member's bit, as people write it
+  [[nodiscard]] std::string transport_name() const;  // "InfiniBand", "RoCE v2", "iWARP"
+};
+
+// Throws Error, with the reason, if the two have no way to each other.
+Path choose_path(const HostPorts& client, const HostPorts& server, const Wishes& wishes);
+
+}  // namespace weft::perf

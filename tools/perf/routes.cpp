@@ -1,0 +1,52 @@
+#include "tools/perf/routes.hpp"
+
+#include <algorithm>
+
+#include "fabric/names.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/fabric_view.hpp"
+
+namespace weft::perf {
+
+std::vector<std::string> host_names(const Fabric& fabric, std::vector<Problem>& problems) {
+  std::vector<std::string> names;
+  std::size_t nameless = 0;
+  for (const NodeId node : sorted_by_name(fabric, fabric.adapters())) {
+    if (fabric[node].info.kind != NodeKind::host) continue;
+    std::string name = host_name(fabric[node]);
+    // A description may name a host, but not a port on it.
+    if (name.empty() || name.find(':') != std::string::npos) {
+      ++nameless;
+    } else if (std::ranges::find(names, name) == names.end()) {
+      names.push_back(std::move(name));
+    }
+  }
+  if (nameless > 0) {
+    problems.push_back({"no-host-name", counted(nameless, "adapter"),
+                        "left out, for want of a host name in the node description",
+                        "Run rdma-ndd on each host, or name them with --hosts."});
+  }
+  return names;
+}
+
+void add_cables(Matrix& matrix, const Fabric& fabric, const UnicastTables& tables) {
+  for (Cell& cell : matrix.cells) {
+    if (!cell.result) continue;
+    const Path& path = cell.result->path;
+    const auto from = fabric.find_port(Guid{path.client.gid.gid.interface_id});
+    const auto to = fabric.find_port(Guid{path.server.gid.gid.interface_id});
+    if (!from || !to) continue;
+    // A read's data takes the way back.
+    const bool back = matrix.test.operation == Operation::read;
+    Route route = back ? follow(fabric, tables, *to, *from, path.client.port.lid)
+                       : follow(fabric, tables, *from, *to, path.server.port.lid);
+    if (route.end != Route::End::arrived) continue;
+    if (back) std::ranges::reverse(route.exits);
+    cell.cables.clear();
+    for (const PortId exit : route.exits) {
+      cell.cables.push_back(cable_name(fabric, std::min(exit, fabric[exit].peer)));
+    }
+  }
+}
+
+}  // namespace weft::perf

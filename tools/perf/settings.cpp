@@ -1,0 +1,167 @@
+#include "tools/perf/settings.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "ib/text.hpp"
+#include "tools/perf/token.hpp"
+
+namespace weft::perf {
+
+std::uint64_t parse_bytes(const std::string& flag, std::string_view text, std::uint64_t most) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::optional<std::uint64_t> count = parse_number(text.substr(0, digits));
+  const std::string unit = lower_case(trimmed(text.substr(digits)));
+  unsigned shift = 0;
+  for (const std::string prefix : {"", "k", "m", "g"}) {
+    const bool matches = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
+    if (matches && count && *count > 0 && *count <= most >> shift) return *count << shift;
+    shift += 10;
+  }
+  refuse_usage(flag, fmt::format("\"{}\" is not a size from 1 byte to {} MiB", text, most >> 20),
+               "Write it as 4096, 64K or 1M.");
+}
+
+void Settings::declare(Options& options) {
+  options.text("HOST", "", host, "The server: a host name or IP address, with :PORT if need be");
+  options.flag("--server", server, "Wait for clients, until stopped");
+  options.flag("--all", all, "Test between all the subnet's hosts");
+  options
+      .custom(
+          "--hosts", "LIST",
+          [this](const std::string& list) {
+            for (const std::string_view name : split(list, ", \n")) hosts.emplace_back(name);
+          },
+          "Test between these hosts, separated by commas")
+      .repeats = true;
+  options.flag("--ring", ring, "Only from each host to the next, not all pairs");
+  declare_test(options);
+  options.custom(
+      "--min", "GBPS",
+      [this](const std::string& text) {
+        char* end = nullptr;
+        least_gbps = std::strtod(text.c_str(), &end);
+        if (*end == '\0' && *least_gbps > 0 && *least_gbps < 1e6) return;
+        refuse_usage("--min", fmt::format("\"{}\" is not a rate", text), "Give Gb/s, as in 92.5.");
+      },
+      "Exit 1 if a bandwidth is under so many Gb/s");
+  options.flag("--csv", csv, "Write the result as CSV");
+  declare_path(options);
+  source.declare(options);
+  options.text("--bind", "ADDRESS", address_, "Listen on, and connect from, only this address");
+  options.number("--tcp-port", tcp_port, "The servers' TCP port (18530)");
+  options.duration("--timeout", timeout_, "Give up on a peer after this much silence (10s)");
+  options.text("--token-file", "FILE", token_file_,
+               "The secret for --all and --hosts, in place of WEFT_PERF_TOKEN");
+  options.number("--max-clients", limits_.clients, "Server: clients at one time (16)", {1, 512});
+  options.duration("--max-duration", longest_, "Server: the longest test (60s)");
+  options.custom(
+      "--max-memory", "SIZE",
+      [this](const std::string& text) {
+        limits_.memory = parse_bytes("--max-memory", text, 1ULL << 40);
+      },
+      "Server: memory for all tests together (1G)");
+}
+
+void Settings::declare_test(Options& options) {
+  options.choice("--op", {operation_names.begin(), operation_names.end()}, operation_,
+                 "The RDMA operation (write)");
+  options.flag("--latency", latency_, "Measure latency, not bandwidth");
+  options.flag("--verify", verify_, "Check every byte in place of timing, at all sizes up to 1M");
+  options.custom(
+      "-s,--size", "SIZE",
+      [this](const std::string& text) {
+        size_ = static_cast<std::uint32_t>(parse_bytes("--size", text, largest_message));
+      },
+      "Bytes in a message (64K; 2 for latency)");
+  options.flag("--sweep", sweep_, "Every power of two up to --size (1M)");
+  options.flag("--both-ways", both_ways_, "Send in both directions at once, and add them up");
+  options.number("--depth", depth_, "Messages in flight on each queue pair (up to 128)",
+                 {1, deepest_queue});
+  options.number("--qps", queue_pairs_, "Queue pairs (1)", {1, most_queue_pairs});
+  options.duration("-d,--duration", duration_, "For each size or pair (2s; less when many)");
+}
+
+void Settings::declare_path(Options& options) {
+  options.choice("--connect", {"auto", "cm", "tcp"}, method_,
+                 "By rdma_cm, or by exchanging addresses over TCP (auto)");
+  options.number("--pkey", pkey_, "Use this partition", {1, 0xFFFF});
+  options.number("--roce", wishes_.roce_version, "Use this RoCE version", {1, 2});
+  options.number("--gid-index", gid_index_, "Use this GID of the client's port");
+  options.choice("--mtu", {"256", "512", "1024", "2048", "4096"}, mtu_, "Use this MTU");
+  options.number("--sl", wishes_.sl, "Use this service level", {0, 15});
+  options.number("--tclass", wishes_.traffic_class, "Use this traffic class (4 x DSCP)");
+}
+
+void Settings::check() const {
+  if (!host.empty() + server + all + !hosts.empty() != 1) {
+    refuse_usage("weft perf", "needs exactly one of HOST, --server, --all and --hosts",
+                 "Run `weft perf --server` on one host, and `weft perf THAT-HOST` on another.");
+  }
+  const auto exclude = [](bool both, const char* flag, const char* others) {
+    if (both) refuse_usage(flag, fmt::format("does not go with {}", others), "Leave one out.");
+  };
+  exclude(latency_ && verify_, "--latency", "--verify");
+  exclude(least_gbps && (latency_ || verify_), "--min", "--latency or --verify");
+  exclude(sweep_ && is_matrix(), "--sweep", "--all or --hosts");
+  exclude(ring && !is_matrix(), "--ring", "HOST or --server");
+  exclude(wishes().method == Method::cm && wishes().rule_out_cm(), "--connect cm",
+          "--pkey, --roce, --gid-index, --mtu or --sl, which rdma_cm chooses itself");
+  if (timeout_ < 100ms || timeout_ > 1h || std::max(duration_, longest_) > 24h) {
+    refuse_usage("weft perf", "takes a --timeout from 100ms to 1h, and durations up to 24h", "");
+  }
+  for (const std::uint32_t size : sizes()) perf::check(test(size));
+}
+
+LocalSettings Settings::local() const {
+  LocalSettings settings{source.port_choice(), address_, timeout_};
+  if (server || is_matrix()) settings.token = read_token(token_file_);
+  return settings;
+}
+
+Wishes Settings::wishes() const {
+  Wishes wishes = wishes_;
+  if (method_ != "auto") wishes.method = method_ == "cm" ? Method::cm : Method::tcp;
+  wishes.pkey = PKey{pkey_};
+  if (gid_index_) wishes.gid_index = *gid_index_;
+  wishes.mtu = mtu_of_bytes(parse_number(mtu_).value_or(0)).value_or(Mtu::unknown);
+  return wishes;
+}
+
+Operation Settings::operation() const {
+  return static_cast<Operation>(std::ranges::find(operation_names, operation_) -
+                                operation_names.begin());
+}
+
+std::vector<std::uint32_t> Settings::sizes() const {
+  if (Test{operation()}.is_atomic()) return {size_.value_or(atomic_size)};
+  if (!sweeps()) return {size_.value_or(latency_ ? 2 : 64U << 10)};
+  const std::uint32_t largest = size_.value_or(1U << 20);
+  std::vector<std::uint32_t> sizes;
+  for (std::uint32_t size = 1; size < largest; size *= 2) sizes.push_back(size);
+  sizes.push_back(largest);
+  return sizes;
+}
+
+Test Settings::test(std::uint32_t size) const {
+  Test test{operation(), Measure::bandwidth, size, 0, queue_pairs_, both_ways_};
+  if (latency_) test.measure = Measure::latency;
+  if (verify_) test.measure = Measure::integrity;
+  test.depth = depth_.value_or(default_depth(test.measure, size));
+  const std::chrono::milliseconds usual = sweeps() ? 200ms : is_matrix() ? 1s : 2s;
+  test.milliseconds = static_cast<std::uint32_t>((duration_ == 0ms ? usual : duration_).count());
+  return test;
+}
+
+ServerLimits Settings::limits() const { return {limits_.clients, limits_.memory, longest_}; }
+
+std::string Settings::target_of(const std::string& name) const {
+  const auto colons = std::ranges::count(name, ':');
+  if (tcp_port == default_tcp_port || colons == 1 || name.find("]:") != std::string::npos) {
+    return name;
+  }
+  const bool bare_ipv6 = colons > 0 && !name.starts_with('[');
+  return fmt::format("{}:{}", bare_ipv6 ? "[" + name + "]" : name, tcp_port);
+}
+
+}  // namespace weft::perf

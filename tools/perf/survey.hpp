@@ -1,0 +1,16 @@
+// This host's ports, as libibverbs sees them.
+#pragma once
+
+#include "mad/local_ports.hpp"
+#include "tools/ip_address.hpp"
+#include "tools/perf/path.hpp"
+
+namespace weft::perf {
+
+// Throws Error if no port matches the choice.
+std::vector<RdmaPort> survey_ports(const mad::PortChoice& choice);
+
+// The same, for a control connection with this local address.
+HostPorts survey_host(const mad::PortChoice& choice, IpAddress address);
+
+}  // namespace weft::perf

@@ -1,0 +1,69 @@
+// What is to be measured, and what comes of it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ib/time.hpp"
+
+namespace weft::perf {
+
+enum class Operation : std::uint8_t { write, read, send, fetch_add, compare_swap };
+enum class Measure : std::uint8_t { bandwidth, latency, integrity };
+
+inline constexpr std::array<std::string_view, 5> operation_names{"write", "read", "send",
+                                                                 "fetch-add", "compare-swap"};
+
+inline constexpr std::uint32_t largest_message = 64U << 20;
+inline constexpr std::uint32_t deepest_queue = 1024;
+inline constexpr std::uint32_t most_queue_pairs = 64;
+inline constexpr std::uint32_t atomic_size = 8;
+
+struct Test {
+  Operation operation{};
+  Measure measure{};
+  std::uint32_t size{};
+  std::uint32_t depth{};  // messages in flight on each queue pair
+  std::uint32_t queue_pairs = 1;
+  bool both_ways{};
+  std::uint32_t milliseconds{};
+
+  [[nodiscard]] bool is_atomic() const { return operation >= Operation::fetch_add; }
+  // Whether the data goes from the side that starts the operation to the other.
+  [[nodiscard]] bool pushes() const {
+    return operation == Operation::write || operation == Operation::send;
+  }
+  [[nodiscard]] Duration duration() const { return milliseconds * 1ms; }
+};
+
+std::uint32_t default_depth(Measure measure, std::uint32_t size);
+
+// Throws Error if the test makes no sense or is out of bounds.
+void check(const Test& test);
+
+// In microseconds.
+struct Latency {
+  double least{}, median{}, p99{}, p999{}, most{};
+};
+
+// Sorts the samples.
+Latency summarize(std::span<Duration> samples);
+
+// What one side started and saw through.
+struct Outcome {
+  std::uint64_t messages{};
+  double seconds{};
+  Latency latency;
+
+  [[nodiscard]] double message_rate() const {
+    return seconds > 0 ? static_cast<double>(messages) / seconds : 0;
+  }
+};
+
+std::string to_string(Operation operation);
+std::string to_string(Measure measure);
+
+}  // namespace weft::perf

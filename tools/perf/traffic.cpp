@@ -1,0 +1,264 @@
+#include "tools/perf/traffic.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "tools/perf/pump.hpp"
+
+namespace weft::perf {
+namespace {
+
+class Traffic {
+ public:
+  Traffic(Side side, const Request& request, Channel& channel)
+      : side_{side},
+        test_{request.test},
+        channel_{channel},
+        connection_{side, test_, request.path, channel},
+        pump_{connection_, test_, channel} {}
+
+  Result run() {
+    if (receives() && test_.measure != Measure::integrity) {
+      for (unsigned i = 0; i < receive_batches * pump_.lanes(); ++i) {
+        pump_.post_receives(i % pump_.lanes());
+      }
+    }
+    if (initiates() && test_.measure == Measure::latency) samples_.resize(most_latency_samples);
+    meet();
+    if (side_ == Side::client) greet();
+    meet();
+
+    Outcome ours;
+    if (test_.measure == Measure::integrity) {
+      ours = verify();
+    } else if (initiates()) {
+      ours = test_.measure == Measure::latency ? time_each() : stream();
+    }
+    // One who only responds speaks last, so that its peer stays until it has stopped.
+    if (initiates()) channel_.send(ours);
+    if (responds()) respond();
+    const auto theirs = channel_.expect<Outcome>(initiates() ? Duration{} : test_.duration());
+    if (!initiates()) channel_.send(ours);
+    const bool client = side_ == Side::client;
+    return {test_, connection_.path(), client ? ours : theirs, client ? theirs : ours};
+  }
+
+ private:
+  [[nodiscard]] bool initiates() const { return side_ == Side::client || test_.both_ways; }
+  [[nodiscard]] bool responds() const { return side_ == Side::server || test_.both_ways; }
+  // The latency of a write or a send is half the time until its echo.
+  [[nodiscard]] bool echoes() const { return test_.measure == Measure::latency && test_.pushes(); }
+  [[nodiscard]] bool receives() const {
+    return test_.operation == Operation::send && (responds() || echoes());
+  }
+
+  // Returns whether the client wants to go on.
+  bool meet(bool more = true) {
+    channel_.send(Ready{more});
+    const bool peer_wants_more = channel_.expect<Ready>().more;
+    return side_ == Side::client ? more : peer_wants_more;
+  }
+
+  // On iWARP the side that connected has to speak first.
+  void greet() {
+    try {
+      pump_.fence();
+    } catch (const Error& error) {
+      if (error.problem().code != "packets-lost") throw;
+      throw Error{{"unreachable", error.problem().place, "not even one byte gets through",
+                   "See `weft reach` on InfiniBand. On Ethernet, check the firewall for UDP port "
+                   "4791. With several adapters, choose the connected ones with --ca."}};
+    }
+  }
+
+  Outcome outcome_since(Time start) const {
+    Outcome outcome{.seconds = std::chrono::duration<double>{Time::clock::now() - start}.count()};
+    for (unsigned lane = 0; lane < pump_.lanes(); ++lane) outcome.messages += pump_.posted(lane);
+    return outcome;
+  }
+
+  // Bandwidth
+
+  Outcome stream() {
+    // Small messages are limited by doorbells and completions; large ones gain nothing by batches.
+    const unsigned batch =
+        std::clamp(std::min(test_.depth / 4, (256U << 10) / test_.size), 1U, 16U);
+    const bool needs_credit = test_.operation == Operation::send;
+    const Time start = Time::clock::now();
+    const Time stop = start + test_.duration();
+    for (bool going = true; going;) {
+      for (unsigned lane = 0; lane < pump_.lanes(); ++lane) {
+        while (pump_.room(lane) >= batch && (!needs_credit || pump_.has_credit(lane, batch))) {
+          pump_.post(lane, batch);
+        }
+      }
+      if (pump_.reap()) going = Time::clock::now() < stop;
+      if (receives()) keep_receiving();
+    }
+    pump_.fence();
+    return outcome_since(start);
+  }
+
+  void keep_receiving() {
+    for (unsigned lane = 0; lane < pump_.lanes(); ++lane) {
+      pump_.replenish(lane);
+      pump_.give_credit(lane);
+    }
+  }
+
+  // Reads, writes and atomics need nothing of us.
+  void respond() {
+    if (test_.measure == Measure::integrity || (!receives() && !echoes())) return;
+    try {
+      while (!pump_.peer_has_spoken()) {
+        if (!echoes()) {
+          pump_.reap();
+          keep_receiving();
+        } else if (has_arrived(pump_.posted(0) + 1)) {
+          serve_ball();
+        } else {
+          pump_.reap();
+        }
+      }
+    } catch (const Error&) {
+      // A peer that has finished takes its queue pairs away from under our receives.
+      if (!channel_.has_message()) throw;
+    }
+  }
+
+  // Latency
+
+  [[nodiscard]] std::uint8_t& last_byte(Area area) const {
+    return *connection_.at(connection_.layout().slot(area, 0, 0) + test_.size - 1);
+  }
+
+  [[nodiscard]] bool has_arrived(std::uint64_t number) const {
+    if (test_.operation == Operation::send) return pump_.received(0) >= number;
+    return peek(last_byte(Area::exposed)) == static_cast<std::uint8_t>(number);
+  }
+
+  void serve_ball() {
+    const std::uint64_t number = pump_.posted(0) + 1;
+    pump_.reap_until([&] { return pump_.room(0) > 0; });
+    last_byte(Area::own) = static_cast<std::uint8_t>(number);
+    pump_.post(0, 1, number % std::max(test_.depth / 2, 1U) == 0);
+    pump_.note_progress();
+    if (receives()) pump_.replenish(0);
+  }
+
+  Outcome time_each() {
+    const Time start = Time::clock::now();
+    const Time stop = start + test_.duration();
+    std::size_t taken = 0;
+    Time before = start;
+    do {
+      if (echoes()) {
+        serve_ball();
+        pump_.reap_until([&] { return has_arrived(taken + 1); });
+      } else {
+        pump_.post(0, 1);
+        pump_.reap_until([&] { return pump_.room(0) == test_.depth; });
+      }
+      const Time now = Time::clock::now();
+      samples_[taken++] = (now - std::exchange(before, now)) / (echoes() ? 2 : 1);
+    } while (before < stop && taken < samples_.size());
+    Outcome outcome = outcome_since(start);
+    outcome.latency = summarize(std::span{samples_}.first(taken));
+    return outcome;
+  }
+
+  // Integrity: in each round every message has its own buffer and its own bytes.
+
+  struct Slot {
+    unsigned lane, message;
+    std::span<std::uint8_t> bytes;
+    std::uint64_t seed;
+  };
+
+  // The two buffers of one message get the same seed.
+  template <typename Visit>
+  void for_each_slot(Area area, std::uint64_t round, Visit visit) {
+    const bool from_client = (side_ == Side::client) == (area == Area::own);
+    for (unsigned lane = 0; lane < pump_.lanes(); ++lane) {
+      for (unsigned i = 0; i < test_.depth; ++i) {
+        std::uint8_t* bytes = connection_.at(connection_.layout().slot(area, lane, i));
+        const std::uint64_t seed = round << 32 | lane << 16 | i << 1 | (from_client ? 1 : 0);
+        visit(Slot{lane, i, {bytes, test_.size}, seed});
+      }
+    }
+  }
+
+  Outcome verify() {
+    const Time start = Time::clock::now();
+    for (std::uint64_t round = 0;; ++round) {
+      const bool more = round == 0 || Time::clock::now() < start + test_.duration();
+      prepare(round);
+      if (!meet(more)) break;
+      for (unsigned lane = 0; initiates() && lane < pump_.lanes(); ++lane) {
+        pump_.post(lane, test_.depth);
+      }
+      if (initiates()) pump_.fence();
+      meet();
+      for (unsigned lane = 0; receives() && lane < pump_.lanes(); ++lane) {
+        pump_.reap_until([&] { return pump_.received(lane) == (round + 1) * test_.depth; });
+      }
+      inspect(round);
+    }
+    return outcome_since(start);
+  }
+
+  // Where data is to land, every byte starts out wrong.
+  void prepare(std::uint64_t round) {
+    if (initiates()) {
+      for_each_slot(Area::own, round, [&](const Slot& slot) {
+        fill_pattern(slot.bytes, slot.seed, !test_.pushes());
+        const std::uint64_t word = pattern_word(slot.seed);
+        if (test_.is_atomic()) pump_.set_operands(slot.lane, slot.message, word, ~word);
+      });
+    }
+    if (!responds()) return;
+    for_each_slot(Area::exposed, round,
+                  [&](const Slot& slot) { fill_pattern(slot.bytes, slot.seed, test_.pushes()); });
+    for (unsigned lane = 0; receives() && lane < pump_.lanes(); ++lane) pump_.post_receives(lane);
+  }
+
+  void inspect(std::uint64_t round) {
+    const auto holds_pattern = [&](const Slot& slot) {
+      const std::size_t wrong = first_difference(slot.bytes, slot.seed);
+      if (wrong < slot.bytes.size()) fail_corrupt(fmt::format("arrived wrong from byte {}", wrong));
+    };
+    const auto was_changed = [&](const Slot& slot) {
+      const std::uint64_t word = pattern_word(slot.seed);
+      const std::uint64_t expected = test_.operation == Operation::fetch_add ? 2 * word : ~word;
+      if (std::memcmp(slot.bytes.data(), &expected, atomic_size) != 0) {
+        fail_corrupt("left the wrong value behind");
+      }
+    };
+    if (initiates() && !test_.pushes()) for_each_slot(Area::own, round, holds_pattern);
+    if (responds() && test_.pushes()) for_each_slot(Area::exposed, round, holds_pattern);
+    if (responds() && test_.is_atomic()) for_each_slot(Area::exposed, round, was_changed);
+  }
+
+  [[noreturn]] void fail_corrupt(std::string_view how) const {
+    const Path& path = connection_.path();
+    throw Error{{"data-corrupt", (side_ == Side::client ? path.client : path.server).name(),
+                 fmt::format("a {} of {} bytes {}", to_string(test_.operation), test_.size, how),
+                 "Checksums guard the wire, so suspect the memory, PCIe slot, driver or firmware "
+                 "of either host."}};
+  }
+
+  Side side_;
+  Test test_;
+  Channel& channel_;
+  Connection connection_;
+  Pump pump_;
+  std::vector<Duration> samples_;
+};
+
+}  // namespace
+
+Result take_part(Side side, const Request& request, Channel& channel) {
+  return Traffic{side, request, channel}.run();
+}
+
+}  // namespace weft::perf

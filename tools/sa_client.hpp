@@ -1,0 +1,26 @@
+// Questions to the subnet's SA, one at a time.
+#pragma once
+
+#include <vector>
+
+#include "mad/sa.hpp"
+#include "mad/session.hpp"
+
+namespace weft {
+
+class SaClient {
+ public:
+  // Throws Error if the port cannot be opened, or is not Active.
+  explicit SaClient(const mad::LocalPort& port);
+
+  // Empty if the SA finds nothing that fits. Throws Error if it is silent or cannot serve.
+  std::vector<mad::Record> ask(mad::Method method, const mad::Record& query,
+                               std::uint32_t modifier = 0);
+
+  [[nodiscard]] mad::Session& session() { return session_; }
+
+ private:
+  mad::Session session_;
+};
+
+}  // namespace weft

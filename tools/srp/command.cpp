@@ -1,0 +1,89 @@
+// weft srp: the storage targets that a local port can reach.
+#include "ib/text.hpp"
+#include "tools/cli/source.hpp"
+#include "tools/commands.hpp"
+#include "tools/srp/targets.hpp"
+
+namespace weft::srp {
+namespace {
+
+// 0 if ib_srp is not loaded, or sends no data within commands.
+std::uint64_t immediate_bytes() {
+  const std::string folder = "/sys/module/ib_srp/parameters/";
+  if (!mad::read_sysfs(folder + "use_imm_data").starts_with('Y')) return 0;
+  return parse_number(trimmed(mad::read_sysfs(folder + "max_imm_data"))).value_or(0);
+}
+
+Json target_json(const Target& target, const std::string& connection) {
+  return {{"node", target.node},
+          {"lid", target.lid},
+          {"gid", target.gid},
+          {"pkey", target.pkey},
+          {"controller", target.controller.name},
+          {"ioc_guid", target.controller.guid},
+          {"id_ext", target.service.id_extension},
+          {"service_id", fmt::format("{:#018x}", target.service.id)},
+          {"connection", connection}};
+}
+
+void print_targets(const std::vector<Target>& targets, const mad::LocalPort& port,
+                   Console& console) {
+  TextTable table{{"NODE", ">LID", "P_KEY", "CONTROLLER", "IOC GUID", "ID_EXT"}};
+  for (const Target& target : targets) {
+    table.add({target.node, to_string(target.lid), to_string(target.pkey), target.controller.name,
+               to_string(target.controller.guid), target.service.id_extension});
+  }
+  if (!targets.empty()) console.print(table);
+  console.line(
+      fmt::format("{} seen from {}.", counted(targets.size(), "SRP target"), name_of(port)));
+}
+
+class SrpCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "srp",
+            .topic = Topic::data_plane,
+            .summary = "Find SRP storage targets",
+            .details =
+                "A target is listed once for each partition that leads to it. To log in, "
+                "write a line of -c to /sys/class/infiniband_srp/srp-CA-PORT/add_target.",
+            .examples = "weft srp\nweft srp -c --ca mlx5_0 --port 1"};
+  }
+
+  void declare(Options& options) override {
+    options.flag("-c,--connection-strings", strings_,
+                 "Print what ib_srp takes, as ibsrpdm -c does");
+    options.text("-C,--ca", "NAME", source_.ca, "Look from this local adapter");
+    options.number("-P,--port", source_.port, "Look from the local port of this number", {1, 254});
+  }
+
+  Exit run(Console& console) override {
+    const mad::LocalPort port = mad::choose_port(mad::list_local_ports(), source_.port_choice());
+    const auto [targets, problems] = find_targets(port);
+    const std::uint64_t immediate = immediate_bytes();
+    if (console.wants_json()) {
+      Json items = Json::array();
+      for (const Target& each : targets) {
+        items.push(target_json(each, connection_string(each, immediate)));
+      }
+      console.print(Json{{"targets", std::move(items)}, {"problems", problems}});
+    } else {
+      if (strings_) {
+        for (const Target& each : targets) console.line(connection_string(each, immediate));
+      } else {
+        print_targets(targets, port, console);
+      }
+      for (const Problem& problem : problems) console.warn(problem);
+    }
+    return problems.empty() ? Exit::fine : Exit::bad_news;
+  }
+
+ private:
+  bool strings_{};
+  FabricSource source_;
+};
+
+}  // namespace
+}  // namespace weft::srp
+
+std::unique_ptr<weft::Command> weft::srp_command() { return std::make_unique<srp::SrpCommand>(); }
