@@ -144,13 +144,19 @@ class Subnet:
         return self.folder / f"weftd-{host}.sock"
 
     def start_opensm(self, *flags: str | Path, host: str = "") -> Process:
-        # Files that are not there stand in for this machine's own settings.
-        files = ["--config", "no-opensm.conf", "--Pconfig", "no-partitions.conf"]
+        # None of this machine's own settings, and a log that is flushed.
+        files = ["--config", os.devnull, "--Pconfig", "no-partitions.conf"]
         log = ["--log_file", str(self.log_of("opensm", host)), "-d2"]
         return self.start("opensm", *files, *log, *flags, host=host)
 
     def start_weftd(self, *flags: str | Path, host: str = "") -> Process:
-        state = self.folder / f"weftd-{host}"
-        return self.start(
-            "weftd", "--state-dir", state, "--socket", self.socket_of(host), *flags, host=host
-        )
+        config = [] if "--config" in flags else ["--config", os.devnull]
+        own = ["--state-dir", f"weftd-{host}", "--socket", self.socket_of(host).name]
+        return self.start("weftd", *config, *own, *flags, host=host)
+
+    def bring_up(self, manager: str, *flags: str | Path, seconds: float = 30) -> Process:
+        """Start "weftd" or "opensm" on node00001, and wait until its SA answers."""
+        process = {"weftd": self.start_weftd, "opensm": self.start_opensm}[manager](*flags)
+        self.wait_until_up(seconds=seconds)
+        wait_until(lambda: self.run("saquery", "-t", "100", "-c", check=False).returncode, seconds)
+        return process

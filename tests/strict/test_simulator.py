@@ -14,8 +14,7 @@ FABRICS = Path(__file__).resolve().parents[3] / "shared/fabrics"
 def subnet(simulate):
     """A small fat-tree that OpenSM has brought up."""
     subnet = simulate("fat2 4 2 4")
-    subnet.start_opensm()
-    subnet.wait_until_up()
+    subnet.bring_up("opensm")
     return subnet
 
 
@@ -128,8 +127,7 @@ def test_ibping_is_answered_by_a_server_only(subnet):
 def test_ibsrpdm_finds_a_target(simulate):
     subnet = simulate("star 3")
     subnet.console("srp node00003 0xabc 0xdef")
-    subnet.start_opensm()
-    subnet.wait_until_up()
+    subnet.bring_up("opensm")
 
     found = subnet.run("ibsrpdm", host="node00002").stdout
 

@@ -151,15 +151,17 @@ void show_flood(Call& call) {
 void show_counts(Call& call) {
   const Journal& journal = call.network.journal;
   const Counts& counts = journal.counts;
+  const Time last_write = journal.writes.empty() ? Time{} : journal.writes.back().when;
   call.say(fmt::format(
       "packets={} gets={} sets={} changes={} reregisters={} table_writes={} refusals={} "
-      "violations={} sa_requests={} traps={} represses={} lost={} unroutable={} overflows={}",
+      "violations={} sa_requests={} traps={} represses={} lost={} unroutable={} overflows={} "
+      "last_write_us={}",
       counts.packets, counts.smp_gets, counts.smp_sets,
       std::ranges::count(journal.writes, true, &Write::changed),
       std::ranges::count(journal.writes, true, &Write::reregistered),
       journal.writes_of(attributes::linear), journal.refusals.size(), journal.violations.size(),
       counts.sa_requests, counts.traps, counts.represses, counts.lost, counts.unroutable,
-      counts.overflows));
+      counts.overflows, last_write.time_since_epoch() / 1us));
 }
 
 void show_writes(Call& call) {

@@ -47,10 +47,11 @@ void Load::on_reply(std::size_t host) {
 std::string Load::report() const {
   return fmt::format(
       "hosts={} joined={} paths_pending={} paths_answered={} paths_refused={} paths_timed_out={} "
-      "longest_wait_us={} elapsed_us={}",
+      "longest_wait_us={} elapsed_us={} start_us={}",
       hosts_.size(), std::ranges::count_if(hosts_, &Host::has_joined_all),
       to_ask_ + queries_.size(), figures_.answered, figures_.refused, figures_.timed_out,
-      figures_.longest_wait / 1us, (figures_.last_reply - figures_.start) / 1us);
+      figures_.longest_wait / 1us, (figures_.last_reply - figures_.start) / 1us,
+      figures_.start.time_since_epoch() / 1us);
 }
 
 }  // namespace weft::sim

@@ -1,0 +1,29 @@
+"""OpenSM's own test program. weftd passes each flow that OpenSM passes."""
+
+import pytest
+
+slow = pytest.mark.slow
+
+# Flow "a" is "v", "s" and "m" together. Debian's osmtest has no code for "e" and "t".
+FLOWS = [
+    "-f a",
+    "-f q",
+    "-f m -M 1",
+    "-f m -M 2",
+    *(pytest.param(f"-f m -M {mode}", marks=slow) for mode in (3, 4)),
+    *(pytest.param(f"-f {flow}", marks=slow) for flow in "vset"),
+    *(pytest.param(f"-f f -s {stress}", marks=slow) for stress in (1, 2, 3, 4)),
+]
+
+
+@pytest.mark.parametrize("flow", FLOWS)
+@pytest.mark.parametrize("manager", ["weftd", pytest.param("opensm", marks=slow)])
+def test_flow(simulate, manager, flow):
+    subnet = simulate("fat2 2 2 2")
+    subnet.bring_up(manager)
+
+    for words in ("-f c", flow):
+        done = subnet.run("osmtest", *words.split(), host="node00003", check=False, seconds=900)
+        errors = [line for line in done.stdout.splitlines() if "ERR" in line]
+        assert done.stdout.rstrip().endswith("PASS"), "\n".join(errors[-8:])
+    assert subnet.console("complaints") == ""
