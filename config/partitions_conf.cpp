@@ -161,9 +161,9 @@ class PartitionsConfReader {
            "Put it on every rule of the partition, or on none.");
     }
     if (!rule_.ipoib) return;
-    for (const Group& group : rule_.flags.groups(true)) {
-      partitions_.add_broadcast_group(partition, group, place_);
-    }
+    // Whatever its manual says, OpenSM gives `scope` to mgid lines only, and hosts rely on that.
+    const GroupFlags link_local{.group = rule_.flags.group};
+    partitions_.add_broadcast_group(partition, link_local.groups(true).front(), place_);
   }
 
   void read_flag(const Setting& word) {

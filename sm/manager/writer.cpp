@@ -62,6 +62,10 @@ void Writer::write(const BlockWrite& block) {
   const auto on_reply = [this, &block, device](const mad::Reply& reply) {
     const BlockPlace place = block.place;
     if (reply.ok()) return records_.held.store(device, place.table, place.modifier, block.bytes);
+    // What was read from input 0 stands for the whole output (sm/plan/qos.cpp), and is now in
+    // doubt.
+    if (place.table == Table::sl_to_vl)
+      records_.held.forget(device, place.table, place.modifier & 0xFF);
     if (reply.answered && step_.forwarding) result_.refusing_routes.insert(place.device);
     fail(place.device, fmt::format("{} table", place.table), reply);
     // The port works without its aliases.

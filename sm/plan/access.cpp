@@ -165,7 +165,12 @@ class AccessPlanner {
     if (enforcement == Enforcement{}) return;
 
     PKeyTable copy = held_pkeys(fabric_, guard, held_).value_or(empty_pkeys(fabric_, guard));
-    if (place_keys(copy, valid_keys(table)).empty()) {
+    // In a switch the full key lets the limited one pass too.
+    std::vector<PKey> keys = valid_keys(table);
+    std::erase_if(keys, [&](PKey key) {
+      return !is_full_member(key) && holds_key(table, as_full_member(key));
+    });
+    if (place_keys(copy, keys).empty()) {
       append_pkey_writes(fabric_, guard, copy, held_, plan_.blocks);
       return;
     }

@@ -131,6 +131,10 @@ TEST(PartitionsConf, HonoursBothAndTheSlOnlyWhereOpensmWould) {
   EXPECT_EQ(allowed.sl, 3);
 }
 
+TEST(PartitionsConf, KeepsTheBroadcastGroupLinkLocalAsOpensmDoes) {
+  EXPECT_EQ(partitions_in("a=2, ipoib, scope=5 : ALL;").at(1).groups.at(0).scope, 2);
+}
+
 TEST(PartitionsConf, MakesEachGroupOnceForEachScope) {
   const std::vector<Group> groups = partitions_in(R"(a=2, ipoib, scope=2, scope=5:
       mgid=ff12:401b::ffff:ffff  # the broadcast group again

@@ -114,6 +114,7 @@ TEST_F(AccessPlanning, MembersGetTheirKeysAndTheirSwitchPortsEnforceThem) {
   EXPECT_EQ(keys_of(host(4)), (RawKeys{0x7FFF, 0x8002, 0x0002}));
   EXPECT_EQ(keys_of(host(0)), (RawKeys{0x7FFF, 0x0003}));
   EXPECT_EQ(keys_of(guard(2)), keys_of(host(2)));
+  EXPECT_EQ(keys_of(guard(4)), (RawKeys{0x7FFF, 0x8002}));
   EXPECT_EQ(plan.enforcement[raw(guard(2))], (Enforcement{true, true}));
   EXPECT_EQ(apply(), 0U);
 }
