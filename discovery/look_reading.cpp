@@ -106,7 +106,9 @@ void Look::on_no_answer(PortKey end_port) {
   to_read_.insert(end_port);
   untrusted_.insert(reached_by_.at(end_port));
   for (const Draft::DraftPort& port : draft_[end_port.node].ports) {
-    if (port.peer) revisit(*port.peer);
+    if (!port.peer) continue;
+    to_check_.insert(*port.peer);
+    revisit(*port.peer);
   }
 }
 

@@ -28,13 +28,15 @@ std::vector<BlockPlace> unicast_blocks(const Fabric& fabric) {
 void TableReader::read(const Fabric& fabric, std::vector<BlockPlace> places, Held& held,
                        Task done) {
   places_ = std::move(places);
+  silent_.clear();
   const auto ask_for = [this, &fabric, &held](std::size_t index) {
     const BlockPlace place = places_[index];
-    if (held.find(fabric, place) != nullptr) return;
+    if (held.find(fabric, place) != nullptr || silent_.contains(place.device)) return;
     const auto agent = survey_.agent(fabric.key(place.device));
     if (!agent) return;
     feed_.ask(mad::smp_get(*agent, mad::Attribute{raw(place.table)}, place.modifier),
-              [&held, place, device = fabric[place.device].guid](const mad::Reply& reply) {
+              [this, &held, place, device = fabric[place.device].guid](const mad::Reply& reply) {
+                if (!reply.answered) silent_.insert(place.device);
                 if (!reply.ok()) return;
                 held.store(device, place.table, place.modifier, mad::smp_data(reply.bytes));
               });

@@ -1,6 +1,7 @@
 // Reading back the tables that devices hold.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "discovery/survey.hpp"
@@ -21,11 +22,14 @@ class TableReader {
   // `held` must last until `done`, or until the reader is cancelled or destroyed.
   void read(const Fabric& fabric, std::vector<BlockPlace> places, Held& held, Task done);
   void cancel() { feed_.cancel(); }
+  // The devices that left a request of the last read unanswered.
+  [[nodiscard]] const std::set<PortId>& silent() const { return silent_; }
 
  private:
   mad::Feed feed_;
   const Survey& survey_;
   std::vector<BlockPlace> places_;
+  std::set<PortId> silent_;
 };
 
 }  // namespace weft::discovery

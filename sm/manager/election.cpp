@@ -62,6 +62,8 @@ void Election::begin_term(bool just_been_seen) {
   yielding_ = false;
   leaderless_since_.reset();
   enter(SmState::master);
+  // Of two that claim the subnet at once, at least one now hears of the other before it writes.
+  roster_.doubt_all();
   hooks_.on_term(just_been_seen);
 }
 
@@ -86,11 +88,26 @@ void Election::on_beat() {
       next_roll_call_ = subnet_.now() + roll_call_interval;
       roster_.ask_all();
     }
+  } else if (state_ == SmState::discovering && !looking_) {
+    roster_.ask_all();
   }
   review();
 }
 
-void Election::on_waking() {
+void Election::on_waking(Duration pause) {
+  // Another SM may be the master by now, or have been, and left nothing as we remember it. One that
+  // we have never met had to start first.
+  const Duration patience = subnet_.config()->election.patience * (roster_.peers().empty() ? 3 : 1);
+  const bool overslept =
+      pause > patience && (state_ == SmState::master || state_ == SmState::discovering);
+  if (overslept) {
+    subnet_.report(
+        Severity::warning,
+        {"paused", subnet_.local_name(),
+         fmt::format("did not run for {} ms, and looks for a master before it writes again",
+                     pause / 1ms)});
+    return rediscover();
+  }
   woken_ = local_port_in_doubt_ = state_ == SmState::master;
   if (!looking_) roster_.doubt_all();
 }
@@ -134,7 +151,7 @@ void Election::choose() {
   if (looking_ || !subnet_.link_is_up()) return;
   const Peer* master = roster_.master();
   if (master != nullptr && !master->in_doubt) return stand_by(*master);
-  if (roster_.in_doubt()) return;
+  if (roster_.in_doubt() || roster_.has_fresh_silence()) return;
 
   if (!leaderless_since_) leaderless_since_ = subnet_.now();
   if (const Peer* candidate = candidate_to_wait_for()) return stand_by(*candidate);
@@ -180,8 +197,8 @@ void Election::face_rivals() {
   if (roster_.in_doubt()) return;
   // The other master has gone, and may have written anything before it did.
   if (leader_ != Guid{}) return begin_term(false);
-  // One that is discovering may be about to take over.
-  if (woken_ && (local_port_in_doubt_ || roster_.best(SmState::discovering) != nullptr)) return;
+  if (woken_ && local_port_in_doubt_) return;
+
   woken_ = false;
 
   const Peer* better = roster_.best(SmState::standby);

@@ -29,7 +29,7 @@ class Election {
   // A Get or Set of SMInfo.
   void on_request(const mad::Packet& packet, const mad::Header& header);
   // This process has been paused for so long that another SM may have taken over.
-  void on_waking();
+  void on_waking(Duration pause);
   void on_local_port(bool has_other_master);
 
   // For a master: `then` runs once it is sure to be the only one, which may be at once or never.

@@ -12,8 +12,8 @@ Outcome refused(std::string place, std::string fault, std::string cure) {
 }  // namespace
 
 void Election::on_request(const mad::Packet& packet, const mad::Header& header) {
-  // The asker tries again. By then we know our GUID, and whether we are still the master.
-  if (info().port == Guid{} || woken_) return;
+  // An answer with no GUID would be thrown away, and the asker tries again.
+  if (info().port == Guid{}) return;
   const bool fine =
       header.method == mad::Method::get ||
       obey(mad::SmCommand{header.modifier}, mad::decode_sm_info(mad::smp_data(packet.bytes)));

@@ -27,7 +27,7 @@ void Heartbeat::catch_up() {
 void Heartbeat::beat() {
   if (is_overdue()) {
     batch_.cancel();
-    hooks_.on_waking();
+    hooks_.on_waking(subnet_.now() - *last_beat_);
   }
   start();
   if (batch_.pending() == 0) {

@@ -14,7 +14,7 @@ class Heartbeat {
   };
 
   struct Hooks {
-    Task on_waking;
+    std::function<void(Duration pause)> on_waking;
     Task on_beat;
     std::function<void(LocalChange)> on_local_port;
   };

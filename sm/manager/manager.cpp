@@ -62,7 +62,7 @@ class Manager::Parts {
                  {.on_term = [this](bool seen) { begin_term(seen); },
                   .on_other_state = [this] { leave_term(); }}},
         heartbeat{subnet,
-                  {.on_waking = [this] { election.on_waking(); },
+                  {.on_waking = [this](Duration pause) { election.on_waking(pause); },
                    .on_beat = [this] { election.on_beat(); },
                    .on_local_port = [this](auto change) { on_local_port(change); }}},
         teller_{executor} {}

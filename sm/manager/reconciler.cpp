@@ -115,12 +115,34 @@ void Reconciler::read_tables() {
   }
   std::vector<NodeId> unread;
   for (const NodeId id : fabric.switches()) {
-    if (switches_read_.insert(fabric[fabric[id].first_port].guid).second) unread.push_back(id);
+    if (!fabric[id].silent && switches_read_.insert(fabric[fabric[id].first_port].guid).second)
+      unread.push_back(id);
   }
   reader_.read(fabric, plan::blocks_to_read(fabric, *subnet_.config(), unread), *held_, [this] {
+    if (!reader_.silent().empty() && look_again()) return;
+    rereads_ = 0;
     if (!service_) open_service();
     make_plan();
   });
+}
+
+// Waves are safe only from tables that are known, and a read mostly fails because the way to the
+// device has just been cut.
+bool Reconciler::look_again() {
+  Demand again = std::move(current_);
+  again.suspects = {};
+  const Fabric& fabric = *subnet_.fabric();
+  for (const PortId device : reader_.silent()) {
+    switches_read_.erase(fabric[device].guid);
+    again.suspects.end_ports.insert(fabric.key(device));
+  }
+  if (++rereads_ >= Troubles::strikes_to_fault) {
+    current_ = std::move(again);
+    return false;
+  }
+  request(std::move(again));
+  look();
+  return true;
 }
 
 void Reconciler::open_service() {
@@ -240,6 +262,9 @@ void Reconciler::finish_round() {
   publish();
   const Writer::Result result = std::exchange(writer_, nullptr)->result();
   for (const Guid port : result.reregistered) to_reregister_.erase(port);
+  for (const auto& [device, problem] : result.failures) {
+    switches_read_.erase((*plan_->fabric)[device].guid);
+  }
   troubles_.note_round(*plan_, result);
   plan_is_held_ = !result.cut_short && result.failures.empty() && plan_->access->unknown.empty();
   unsettled_writes_ += result.writes;

@@ -48,6 +48,7 @@ class Reconciler {
   void look();
   void take_in_changes(const Fabric& before);
   void read_tables();
+  bool look_again();
   void open_service();
   void make_plan();
   void write(plan::Changes changes);
@@ -84,6 +85,7 @@ class Reconciler {
   Time due_{}, round_started_{};
   std::optional<Time> unsettled_since_;
   std::size_t unsettled_writes_{};
+  unsigned rereads_{};
   Alarm round_alarm_, revisit_alarm_, legacy_alarm_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // the worker may outlast the term
 };

@@ -27,7 +27,8 @@ bool Peer::is_weft() const { return info.activity >> count_bits == weft_mark; }
 Roster::Roster(Subnet& subnet, Task on_news)
     : subnet_{subnet},
       on_news_{std::move(on_news)},
-      batch_{subnet.window, mad::Batch::Priority::urgent} {}
+      batch_{subnet.window, mad::Batch::Priority::urgent},
+      impatience_{subnet.executor} {}
 
 void Roster::sync() {
   const Fabric& fabric = *subnet_.fabric();
@@ -129,6 +130,11 @@ void Roster::doubt_all() {
     peer.in_doubt = true;
     ask(port);
   }
+  // One that was silent before has woken if it answers at once, and is not worth more waiting.
+  impatience_.set(50ms, [this] {
+    for (auto& [port, peer] : peers_) peer.in_doubt &= peer.contact <= Peer::Contact::answers;
+    on_news_();
+  });
 }
 
 void Roster::assume(Guid port, SmState state) {
@@ -146,6 +152,14 @@ const Peer* Roster::find(Guid port) const {
 
 bool Roster::in_doubt() const {
   return std::ranges::any_of(peers_, [](const auto& entry) { return entry.second.in_doubt; });
+}
+
+bool Roster::has_fresh_silence() const {
+  return std::ranges::any_of(peers_, [&](const auto& entry) {
+    const Peer& peer = entry.second;
+    return peer.contact == Peer::Contact::silent &&
+           subnet_.now() - peer.heard <= subnet_.config()->election.patience;
+  });
 }
 
 const Peer* Roster::best(SmState state) const {

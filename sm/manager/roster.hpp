@@ -56,6 +56,8 @@ class Roster {
   [[nodiscard]] const std::map<Guid, Peer>& peers() const { return peers_; }
   [[nodiscard]] const Peer* find(Guid port) const;
   [[nodiscard]] bool in_doubt() const;
+  // Some SM has gone quiet so lately that it may only be paused, and will wake sure of itself.
+  [[nodiscard]] bool has_fresh_silence() const;
   // The best of those that say they are in this state.
   [[nodiscard]] const Peer* best(SmState state) const;
   // One that says it is master, or did, and has not been silent for too long.
@@ -70,6 +72,7 @@ class Roster {
   Subnet& subnet_;
   Task on_news_;
   mad::Batch batch_;
+  Alarm impatience_;
   std::map<Guid, Peer> peers_;
 };
 

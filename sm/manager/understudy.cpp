@@ -44,14 +44,17 @@ void Understudy::study() {
   auto places =
       access.configured ? plan::access_blocks(*fabric_, access) : std::vector<BlockPlace>{};
   reader_.read(*fabric_, std::move(places), held_, [this] {
-    compare_partitions();
+    std::vector<Problem> problems = partition_problems();
     busy_ = false;
+    // The master may be in the middle of writing, so a difference has to be seen twice.
+    if (std::exchange(last_found_, problems) != problems && !problems.empty()) return look_soon(1s);
+    subnet_.report_new(problems_, std::move(problems));
     // However large the fabric, looking at it takes a small share of the time.
     look_soon(std::max<Duration>(10s, 50 * (subnet_.now() - look_started_)));
   });
 }
 
-void Understudy::compare_partitions() {
+std::vector<Problem> Understudy::partition_problems() const {
   std::vector<Problem> problems;
   const config::Access& access = subnet_.config()->access;
   const Peer* leader = election_.leader();
@@ -71,7 +74,7 @@ void Understudy::compare_partitions() {
            "Give every SM the same partitions. `weft reload --dry-run` lists the differences."});
     }
   }
-  subnet_.report_new(problems_, std::move(problems));
+  return problems;
 }
 
 void Understudy::learn_groups() {

@@ -17,7 +17,7 @@ class Understudy {
  private:
   void look();
   void study();
-  void compare_partitions();
+  [[nodiscard]] std::vector<Problem> partition_problems() const;
   void learn_groups();
 
   Subnet& subnet_;
@@ -29,7 +29,7 @@ class Understudy {
   bool busy_{};
   std::shared_ptr<const Fabric> fabric_;
   Held held_;
-  std::vector<Problem> problems_;
+  std::vector<Problem> last_found_, problems_;
 };
 
 }  // namespace weft::sm

@@ -89,12 +89,19 @@ void plan_routes(Plan& plan, const Inputs& inputs, bool must_fit_order) {
                              .previous = previous ? previous->multicast.get() : nullptr}));
 }
 
+bool is_open_to_traffic(const Fabric& fabric, NodeId id) {
+  for (const PortId port : fabric.external_ports(id)) {
+    if (fabric[port].info.state >= PortState::armed) return true;
+  }
+  return false;
+}
+
 // A switch with no LID has not been programmed since it started, so it holds nothing of worth.
 void add_forwarding_blocks(const Fabric& fabric, NodeId id, std::vector<BlockPlace>& places) {
   const PortId port0 = fabric[id].first_port;
   const SwitchInfo& info = fabric[id].switch_info;
   if (fabric[port0].info.settings.lids.base == no_lid) return;
-  if (in_service(fabric, port0)) {
+  if (is_open_to_traffic(fabric, id)) {
     for (unsigned index = 0; index < blocks_up_to(info.settings.linear_top) &&
                              index * lids_per_block < info.linear_capacity;
          ++index) {

@@ -138,6 +138,8 @@ class Campaign {
 
   void on_write(const sim::Write& write) {
     watcher_->on_write(write);
+    if (options_.tell && std::exchange(complaints_, network_.journal.complaints()) != complaints_)
+      tell("SOMETHING HAS GONE WRONG");
     if (options_.tell && write.changed)
       tell(fmt::format("    [{}] {}", write.sender->name(), describe(write)));
     if (ambush_.writes_to_go == 0 || --ambush_.writes_to_go > 0) return;
@@ -187,6 +189,7 @@ class Campaign {
   std::deque<sim::Host> hosts_;
   Time started_;
   std::string story_;
+  std::string complaints_;  // as last told
   std::deque<Sm> sms_;
   std::optional<Watcher> watcher_;
   Ambush ambush_;

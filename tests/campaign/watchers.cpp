@@ -24,16 +24,22 @@ std::set<const sim::Port*> piece_around(const sim::Port& start) {
   return found;
 }
 
-std::string why_not_served(const std::set<const sim::Port*>& piece, sim::Port& master,
+std::string why_not_served(const std::set<const sim::Port*>& piece,
                            const std::deque<sim::Host>& hosts) {
-  std::map<const sim::Port*, unsigned> copies;
+  std::vector<const sim::Host*> members;
   for (const sim::Host& host : hosts) {
     if (!piece.contains(&host.port())) continue;
     if (!host.has_joined_all()) return host.port().name() + " has not joined its groups";
-    const Lid mlid = host.groups().at(sim::broadcast_group()).mlid;
-    if (copies.empty()) copies = sim::flood(master, mlid);
-    if (&host.port() != &master && copies[&host.port()] != 1) {
-      return fmt::format("{} hears a broadcast {} times", host.port().name(), copies[&host.port()]);
+    members.push_back(&host);
+  }
+  for (const sim::Host* sender : members) {
+    auto copies = sim::flood(sender->port(), sender->groups().at(sim::broadcast_group()).mlid);
+    for (const sim::Host* host : members) {
+      // Two limited members do not hear each other.
+      const bool hears = host != sender && sim::reach(sender->port(), host->port());
+      if (copies[&host->port()] == (hears ? 1 : 0)) continue;
+      return fmt::format("{} hears a broadcast {} times", host->port().name(),
+                         copies[&host->port()]);
     }
   }
   return {};
@@ -86,7 +92,7 @@ std::string why_not_calm(sim::Network& network, std::deque<scenario::Sm>& sms,
       return fmt::format("the subnet of {} has {} masters", sm.port.name(), masters);
     if (!sm.is(SmState::master)) continue;
     if (auto why = sim::why_not_up(network, sm.port); !why.empty()) return why;
-    if (auto why = why_not_served(piece, sm.port, hosts); !why.empty()) return why;
+    if (auto why = why_not_served(piece, hosts); !why.empty()) return why;
   }
   return {};
 }

@@ -155,7 +155,7 @@ TEST(Failover, AMasterThatWakesAloneCarriesOn) {
   Bed bed{"fat2 3 2 2"};
   bed.up().sm.process->pause();
   bed.network.pull(bed.cable("leaf2", "spine1"));
-  bed.network.run_for(10s);
+  bed.network.run_for(3s);
   bed.sm.process->resume();
   EXPECT_TRUE(bed.is_up_within(500ms));
   EXPECT_EQ(bed.sm.count("master"), 1U);
