@@ -260,7 +260,9 @@ void Balancer::polish(const Destinations& destinations) {
 }
 
 // Makes the moves onto or off a marked link that lower the sum of the squares of the loads.
-void Balancer::trade(const Destination& destination, const ByPort<Mark>& marked) {
+// The switches that have such a link are concerned, and so are those that can lead to them.
+void Balancer::trade(const Destination& destination, const ByPort<Mark>& marked,
+                     BySwitch<Mark> concerned) {
   read(destination);
   carry(0);
   BySwitch<Mark> crosses(graph_.size());
@@ -268,6 +270,7 @@ void Balancer::trade(const Destination& destination, const ByPort<Mark>& marked)
     return marked[link.id] == Mark::yes || crosses[link.to] == Mark::yes;
   };
   for (const NodeId at : ways_.outward()) {
+    if (concerned[at] == Mark::no) continue;
     if (flows_[at] != 0) {
       const PortId before = taken_[at]->id;
       const bool crossed = crosses_marked(*taken_[at]);
@@ -282,7 +285,9 @@ void Balancer::trade(const Destination& destination, const ByPort<Mark>& marked)
         return sum;
       });
     }
-    crosses[at] = crosses_marked(*taken_[at]) ? Mark::yes : Mark::no;
+    if (!crosses_marked(*taken_[at])) continue;
+    crosses[at] = Mark::yes;
+    for (const Link& link : graph_.links(at)) concerned[link.to] = Mark::yes;
   }
 }
 
@@ -299,8 +304,12 @@ void Balancer::even_out(const ByPort<Mark>& marked) {
       return can_take(at, link) ? &link : nullptr;
     });
   });
+  BySwitch<Mark> ends(graph_.size());
+  for (const PortId id : graph_.ports()) {
+    if (marked[id] == Mark::yes) ends[graph_[id].to] = Mark::yes;
+  }
   for (int pass = 0; pass < balancing_passes; ++pass) {
-    for_each(hosts, [&](const Destination& destination) { trade(destination, marked); });
+    for_each(hosts, [&](const Destination& destination) { trade(destination, marked, ends); });
   }
 }
 

@@ -45,7 +45,7 @@ class Balancer {
 
   void polish(const Destinations& destinations);
   bool relieve(const Destination& destination, float bearable);
-  void trade(const Destination& destination, const ByPort<Mark>& marked);
+  void trade(const Destination& destination, const ByPort<Mark>& marked, BySwitch<Mark> concerned);
   template <typename Cost>
   bool move_routes(NodeId at, const Destination& destination, Cost cost);
   template <typename Visit>

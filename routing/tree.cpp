@@ -218,8 +218,8 @@ void Tree::add_plane(const Graph& graph, const Heights& heights, std::span<const
 }
 
 bool Tree::pick(const Destination& destination, Picks& picks) const {
-  const auto number =
-      destination.is_host ? host_numbers_[destination.port] : std::uint32_t{raw(destination.lid)};
+  const auto number = destination.exit == management_port ? std::uint32_t{raw(destination.lid)}
+                                                          : host_numbers_[destination.port];
   if (!number) return false;
   picks.clear();
   for (const Plane& plane : planes_) {

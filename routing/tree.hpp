@@ -33,7 +33,7 @@ class Tree {
   [[nodiscard]] bool is_trustworthy() const { return strays_ == 0 && 20 * gaps_ <= slots_.size(); }
 
   // Where the slot that a destination picks in each plane starts. False for a host above the
-  // leaves.
+  // leaves, and for a switch's own adapter: routes to those are better spread.
   using Picks = std::vector<std::uint32_t>;
   bool pick(const Destination& destination, Picks& picks) const;
 

@@ -64,7 +64,7 @@ class UnicastPlanner {
   bool from_foreign(UnicastTables tables);
   bool from_previous();
   bool mend(routing::Routes old, const routing::SecondChoice& second_choice = {});
-  bool settle();
+  bool settle(const routing::RoutesView& routes);
   bool afresh();
   void give_up();
 
@@ -278,6 +278,12 @@ bool UnicastPlanner::mend(routing::Routes old, const routing::SecondChoice& seco
 
 bool UnicastPlanner::from_previous() {
   plan_.home = previous_->home;
+  // Usually nothing has changed during the hold-down, and then a copy of the tables is spared.
+  if (previous_->revisit && inputs_.now >= *previous_->revisit &&
+      plan_.wiring == previous_->wiring && same_wiring(*previous_->fabric, fabric_) &&
+      *previous_->addresses == addresses_) {
+    return settle({fabric_, addresses_, previous_->tables, previous_->order});
+  }
   if (!mend(routing::carry_over(view_of(*previous_), fabric_, addresses_),
             previous_->home.as_second_choice(fabric_))) {
     return false;
@@ -288,13 +294,13 @@ bool UnicastPlanner::from_previous() {
                           (fabric_.end_ports().size() > previous_->fabric->end_ports().size() &&
                            plan_.home.is_outgrown(fabric_, *plan_.wiring));
   plan_.revisit = has_gained ? inputs_.now + hold_down : previous_->revisit;
-  return !plan_.revisit || inputs_.now < *plan_.revisit || settle();
+  return !plan_.revisit || inputs_.now < *plan_.revisit || settle(view_of(plan_));
 }
 
-bool UnicastPlanner::settle() {
+bool UnicastPlanner::settle(const routing::RoutesView& routes) {
   plan_.revisit.reset();
   const bool is_outgrown = plan_.home.is_outgrown(fabric_, *plan_.wiring);
-  propose(plan_.home.settle(view_of(plan_), plan_.wiring, inputs_.avoided));
+  propose(plan_.home.settle(routes, plan_.wiring, inputs_.avoided));
   if (!passes("the restored tables", "all routes are planned afresh")) return false;
   if (!is_outgrown) return true;
   if (!routing::find_imbalance(fabric_, addresses_, plan_.tables, inputs_.avoided)) {

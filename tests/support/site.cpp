@@ -5,6 +5,14 @@
 
 namespace weft::test {
 
+unsigned affordable(unsigned rounds) {
+#ifdef __OPTIMIZE__
+  return rounds;
+#else
+  return rounds / 10;
+#endif
+}
+
 Site::Site(std::string_view shape, ShapeOptions options, std::uint8_t lmc) {
   const Fabric made = make_shape(shape, options);
   whole_ = Draft{made};

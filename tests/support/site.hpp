@@ -58,6 +58,9 @@ class Site {
   std::shared_ptr<const Addresses> addresses_;
 };
 
+// A tenth in the unoptimised builds of the sanitizers, where a round takes much longer.
+unsigned affordable(unsigned rounds);
+
 // The same on every standard library, unlike the distributions.
 inline unsigned below(std::size_t limit, std::mt19937& random) { return random() % limit; }
 

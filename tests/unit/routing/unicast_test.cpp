@@ -143,7 +143,7 @@ TEST(Route, TheOrderOfDiscoveryMakesNoDifference) {
 
 TEST(Route, ThousandsOfRandomFabricsAreSoundAndTheirOrderCanBeRecovered) {
   std::mt19937 random{1};
-  for (int round = 0; round < 3000; ++round) {
+  for (unsigned round = 0; round < test::affordable(3000); ++round) {
     const Routed routed{Site::at_random(random)};
     ASSERT_TRUE(routed.is_sound()) << "round " << round;
     const Routes found = with_order(*routed.fabric, *routed.addresses, routed.routes.tables);

@@ -72,7 +72,7 @@ TEST(UnicastPlan, FiveHundredCutsAndReturnsLeaveNoDrift) {
     std::mt19937 random{3};
     // Faults overlap: each cable returns only after the next has gone.
     PortKey out = cables.front();
-    for (int cut = 0; cut < 500; ++cut) {
+    for (unsigned cut = 0; cut < test::affordable(500); ++cut) {
       const PortKey next = cables[test::below(cables.size(), random)];
       rig.site.unplug(next);
       rig.round();

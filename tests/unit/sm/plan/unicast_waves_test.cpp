@@ -82,7 +82,7 @@ void disturb(UnicastRig& rig, std::mt19937& random) {
 
 // The rig judges the switches' tables after every block.
 TEST(UnicastWaves, NoFaultSequenceLeadsThroughALoopEvenWhenRoundsAreCutShort) {
-  for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+  for (unsigned seed = 0; seed < test::affordable(1000) && !HasFailure(); ++seed) {
     std::mt19937 random{seed};
     UnicastRig rig{test::Site::at_random(random)};
     rig.round();
