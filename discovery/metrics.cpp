@@ -77,7 +77,10 @@ void Metrics::add_line(std::string_view name, std::string_view help, const Label
 }
 
 std::string Metrics::text() const {
+  std::size_t size = 0;
+  for (const auto& [name, lines] : families_) size += lines.size();
   std::string text;
+  text.reserve(size);
   for (const auto& [name, lines] : families_) text += lines;
   return text;
 }

@@ -1,5 +1,7 @@
 #include "sm/daemon/exporter.hpp"
 
+#include <malloc.h>
+
 #include "ib/text.hpp"
 #include "sm/daemon/views.hpp"
 
@@ -146,6 +148,8 @@ void Exporter::render(const std::shared_ptr<Scrape>& scrape) {
           add_fabric_metrics(scrape->metrics, subnet, *sample.fabric, sample.counters);
         }
         scrape->text = std::exchange(scrape->metrics, {}).text();
+        scrape->parts.clear();
+        ::malloc_trim(0);  // a large fabric's page takes more memory than all the rest of weftd
       },
       lifetime_.guard([this, scrape] {
         page_ = std::make_shared<const std::string>(std::move(scrape->text));

@@ -112,6 +112,12 @@ class Host:
         wait_until(lambda: "" if self.logged(text) >= times else f"'{text}' is not in the log")
 
 
+def plug_and_wait(subnet: Subnet, host: str) -> None:
+    subnet.console(f"plug {host}:1")
+    wait_until(lambda: subnet.facts(f"port {host}")["state"] != "Active")
+    subnet.wait_until_up()
+
+
 def stop(process: subprocess.Popen[bytes]) -> int:
     process.send_signal(signal.SIGTERM)
     return process.wait(timeout=10)

@@ -7,7 +7,7 @@ import signal
 import socket
 import uuid
 
-from tests.daemon.bed import BUILD, is_running, stop
+from tests.daemon.bed import BUILD, WEFTD, is_running, plug_and_wait, stop
 from tests.strict.bed import wait_until
 
 
@@ -19,8 +19,7 @@ def test_a_host_that_was_away_during_a_restart_gets_its_old_lid(subnet, host):
     subnet.console("add-host newcomer leaf1")
 
     host.serve()
-    subnet.console("plug node00002:1")
-    subnet.wait_until_up()
+    plug_and_wait(subnet, "node00002")
     assert subnet.lid("node00002") == lid
 
 
@@ -51,10 +50,13 @@ def test_a_full_disk_stops_nothing_and_spoils_no_file(subnet, host):
     assert file.read_text() == before
 
 
-def test_a_state_directory_that_cannot_be_made_is_a_warning(host):
-    host.state.write_text("a file is in the way")
-    host.serve()
+def test_a_read_only_host_gets_no_socket_and_no_state_but_a_subnet(subnet, host):
+    host.give("read-only")
+    daemon = host.spawn(WEFTD, "--config", host.config, "--state-dir", host.state, output=host.log)
+    subnet.wait_until_up()
+    host.wait_for_log("'weft status' will not work")
     host.wait_for_log("after a restart an absent host may get another LID")
+    assert stop(daemon) == 0
 
 
 def test_sigusr1_reopens_a_rotated_log(host):

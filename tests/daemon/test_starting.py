@@ -3,7 +3,7 @@
 import os
 import time
 
-from tests.daemon.bed import stop
+from tests.daemon.bed import plug_and_wait, stop
 
 
 def make_ethernet(host, adapter):
@@ -77,8 +77,7 @@ def test_the_same_process_outlasts_a_pulled_cable_and_the_lids_stay(simulate, ho
     host.wait_for_log("has no link")
     assert host.weft("status").returncode == 1
 
-    pair.console("plug node00001:1")
-    pair.wait_until_up()
+    plug_and_wait(pair, "node00001")
     assert (pair.lid("node00001"), pair.lid("node00002")) == lids
     assert daemon.poll() is None
 

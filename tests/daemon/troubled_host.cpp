@@ -4,6 +4,7 @@
 //   no-umad        ib_umad is not loaded, and descriptors that were open are dead
 //   no-permission  the devices are root's
 //   class-refused  the kernel will not register the directed-route class
+//   read-only      no directory can be made
 //   sys/...        stands in for that file of /sys
 #undef _FORTIFY_SOURCE  // which would define open() and read() itself
 
@@ -62,6 +63,11 @@ ssize_t read(int fd, void* into, size_t size) {
   static auto* const next = next_in_line<ssize_t(int, void*, size_t)>("read");
   const bool is_for_a_packet = size == sizeof(ib_user_mad_hdr) + 256;
   return is_for_a_packet && has_trouble("no-umad") ? refuse_with(EIO) : next(fd, into, size);
+}
+
+int mkdir(const char* path, mode_t mode) noexcept {
+  static auto* const next = next_in_line<int(const char*, mode_t)>("mkdir");
+  return has_trouble("read-only") ? refuse_with(EROFS) : next(path, mode);
 }
 
 int ioctl(int fd, unsigned long command, ...) noexcept {

@@ -47,12 +47,13 @@ class Options {
 
   // Decimal, or hex after 0x.
   template <std::integral T>
-  Option& number(std::string names, T& value, std::string help, Bounds bounds = {}) {
+  Option& number(std::string names, T& value, std::string help, Bounds bounds = {0, UINT64_MAX}) {
     return bounded(std::move(names), std::move(help), within<T>(bounds),
                    [&value](std::uint64_t taken) { value = static_cast<T>(taken); });
   }
   template <std::integral T>
-  Option& number(std::string names, std::optional<T>& value, std::string help, Bounds bounds = {}) {
+  Option& number(std::string names, std::optional<T>& value, std::string help,
+                 Bounds bounds = {0, UINT64_MAX}) {
     return bounded(std::move(names), std::move(help), within<T>(bounds),
                    [&value](std::uint64_t taken) { value = static_cast<T>(taken); });
   }
