@@ -105,6 +105,15 @@ class Host:
 
         wait_until(objection)
 
+    def wait_for_standbys(self, count: int) -> None:
+        """Until this host's master knows of them."""
+
+        def known() -> int:
+            [master] = [one for one in self.ask("sms")["subnets"] if one["state"] == "master"]
+            return [sm["state"] for sm in master["election"]["managers"]].count("standby")
+
+        wait_until(lambda: known() != count)
+
     def logged(self, text: str) -> int:
         return self.log.read_text().count(text)
 

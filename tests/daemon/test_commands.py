@@ -113,7 +113,7 @@ def test_handover_moves_the_master_and_the_old_one_names_the_new(subnet, host, h
     host.serve()
     other = host_on(subnet, "node00004")
     other.serve(state="standby")
-    wait_until(lambda: len(host.subnet("sms")["election"]["managers"]) != 2)
+    host.wait_for_standbys(1)
     assert "runs no other subnet manager" in host.weft("handover", "node00002").stderr
 
     assert host.weft("handover", "node00004").returncode == 0

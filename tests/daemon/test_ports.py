@@ -59,7 +59,7 @@ def test_a_stopping_daemon_hands_over_to_another_host_and_not_to_itself(subnet, 
     other = host_on(subnet, "node00003")
     other.config.write_text('[election]\npatience = "60s"\n')
     other.serve(state="standby")
-    wait_until(lambda: len(twice.ask("sms")["subnets"][0]["election"]["managers"]) != 3)
+    twice.wait_for_standbys(2)
 
     assert stop(daemon) == 0
     other.wait_for_states("master")
