@@ -71,8 +71,11 @@ void Look::read_port(PortKey port, Task then) {
 void Look::on_port_info(PortKey key, const PortInfo& info) {
   Draft::DraftPort& port = draft_[key];
   const bool changed = port.info.state != info.state;
+  const bool fell = info.state < port.info.state;
   port.info = info;
   if (key.number == management_port) return;
+  // One port that has fallen may be all that shows of a restart.
+  if (fell && !read_.contains(known_.end_port_of(key))) suspect(key);
 
   if (!info.link_is_up()) {
     port.gap = Gap::none;

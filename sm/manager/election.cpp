@@ -46,6 +46,7 @@ void Election::rediscover() {
   leader_ = {};
   subnet_.survey.look([this] {
     looking_ = false;
+    last_look_ = subnet_.now();
     ++subnet_.activity.full_sweeps;
     subnet_.refresh();
     roster_.sync();
@@ -155,7 +156,8 @@ void Election::choose() {
 
   if (!leaderless_since_) leaderless_since_ = subnet_.now();
   if (const Peer* candidate = candidate_to_wait_for()) return stand_by(*candidate);
-  if (!roster_.distrust(info(), "")) return begin_term(true);
+  if (!roster_.distrust(info(), ""))
+    return begin_term(subnet_.now() - last_look_ < subnet_.config()->election.poll_interval);
   // We are not on the list of those who may be master, and wait for one who is.
   leader_ = {};
   enter(SmState::standby);

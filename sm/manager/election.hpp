@@ -75,7 +75,7 @@ class Election {
   SmState state_ = SmState::discovering;
   Guid leader_{};
   std::optional<Time> leaderless_since_;
-  Time next_roll_call_{}, next_nudge_{}, next_handover_{}, last_handed_to_us_{};
+  Time last_look_{}, next_roll_call_{}, next_nudge_{}, next_handover_{}, last_handed_to_us_{};
   std::uint32_t nudges_{};
   Task after_meeting_;
   bool looking_{}, handing_over_{}, at_rest_{}, yielding_{}, retired_{}, has_met_master_{};

@@ -84,7 +84,9 @@ bool fell_back(const Port& before, const Port& after) {
 bool has_restarted(const Fabric& before, PortId was, const Fabric& after, PortId is) {
   if (before[was].guid != after[is].guid) return true;
   if (before[was].info.settings.lids != after[is].info.settings.lids) return true;
-  if (!after.node_of(is).is_switch()) return fell_back(before[was], after[is]);
+  // A restart leaves no trace on a device that had not been set up yet.
+  if (after[is].info.settings.lids.base == no_lid) return true;
+  if (!after.node_of(is).is_switch()) return after[is].info.state <= PortState::init;
   return before.node_of(was).switch_info.settings.linear_top !=
              after.node_of(is).switch_info.settings.linear_top ||
          (plan::in_service(before, was) && !plan::in_service(after, is));
