@@ -12,7 +12,7 @@ import pytest
 from tests.cli.conftest import HOSTILE
 from tests.ibsim.bed import SHARED, cables_in
 
-FORMATS = ["ibnetdiscover", "json", "tree", "html", "svg", "dot", "csv", "slurm"]
+FORMATS = ["ibnetdiscover", "json", "tree", "html", "svg", "dot", "csv"]
 
 # Adapters, switches, and whether it is truncated.
 REAL_DUMPS = {
@@ -108,7 +108,8 @@ def test_slurm_gets_the_tiers_of_a_fat_tree(weft):
         "SwitchName=leaf2 Nodes=node[00004-00006]",
         "SwitchName=spine1 Switches=leaf[1-2]",
     ]
-    assert slurm_lines(weft, weft.shape("fat3 4"))[-1].startswith("SwitchName=core2-2 Switches=spine")
+    core = slurm_lines(weft, weft.shape("fat3 4"))[-1]
+    assert core.startswith("SwitchName=core2-2 Switches=spine")
 
 
 def test_slurm_gets_a_root_over_a_ring_of_switches(weft):
@@ -127,7 +128,7 @@ def test_slurm_ranges_keep_gaps_and_padding(weft):
 
 @pytest.mark.parametrize(
     "words",
-    [["hosts"], ["links"], ["hosts", "--json"], *(["topology", "-f", form] for form in FORMATS[:-1])],
+    [["hosts"], ["links"], ["hosts", "--json"], *(["topology", "-f", form] for form in FORMATS)],
     ids=" ".join,
 )
 def test_no_description_brings_a_control_character_into_any_output(weft, hostile_dump, words):

@@ -78,7 +78,8 @@ def test_a_pulled_cable_is_routed_around_and_comes_back(weft):
 
 def test_a_host_is_pulled_by_its_lid_and_plugged_back_by_its_name(weft):
     lid = "$(weft hosts node00002 | awk 'NR == 2 { print $4 }')"
-    out = weft("lab", "star 3", *script(f"weft lab pull {lid}; weft lab plug node00002; weft hosts"))
+    steps = f"weft lab pull {lid}; weft lab plug node00002; weft hosts"
+    out = weft("lab", "star 3", *script(steps))
     assert "Pulled node00002" in out and out.count("Active") == 3
 
 
@@ -90,7 +91,8 @@ def test_the_command_keeps_its_flags_its_folder_and_its_exit_code(weft):
 def test_killed_tools_use_up_none_of_the_simulators_ten_places(weft):
     attach_and_die = "sh -c ': /sys/class/infiniband/*; kill -9 $$' || true"
     kill_six = f"for i in 1 2 3 4 5 6; do {attach_and_die}; done"
-    out = weft("lab", "--no-sm", "pair", *script(f"{kill_six}; ls; sleep 1; {kill_six}; weft hosts"))
+    steps = f"{kill_six}; ls; sleep 1; {kill_six}; weft hosts"
+    out = weft("lab", "--no-sm", "pair", *script(steps))
     assert out.count("sys-") >= 1 and "node00002" in out
     assert not list(weft.folder.iterdir())
 
@@ -116,7 +118,8 @@ def test_it_works_from_an_installed_prefix(weft, tmp_path):
     for program, folder in [(WEFT, "bin"), (WEFTD, "sbin")]:
         (tmp_path / folder).mkdir()
         shutil.copy(program, tmp_path / folder)
-    out = weft("lab", "pair", *script("command -v weftd; weft hosts"), program=tmp_path / "bin/weft")
+    installed = tmp_path / "bin/weft"
+    out = weft("lab", "pair", *script("command -v weftd; weft hosts"), program=installed)
     assert out.startswith(f"{tmp_path}/sbin/weftd\n") and out.count("Active") == 2
 
 
@@ -144,4 +147,20 @@ def test_what_cannot_work_says_why(weft, words, env, hint):
 
 def test_the_demonstration_shows_a_bring_up_a_pulled_cable_and_its_repair(weft):
     before, pulled, after = weft("lab", "--demo").partition("Pulled leaf1 port 3")
-    assert "Initializing" in before and pulled and "No difference." in after
+    assert "Initializing" in before and "-> leaf1 port 3 ->" in before and pulled
+    assert "-> leaf1 port 4 ->" in after and "No difference." in after
+
+
+def test_what_would_reach_real_adapters_is_refused_in_the_lab(weft):
+    done = weft.run("lab", "--no-sm", "pair", "--", "weft", "ipoib", exits=2)
+    assert "Run it outside the lab" in done.stderr
+
+
+def test_a_program_left_in_the_background_ends_with_the_lab(weft):
+    second = "weftd --config /dev/null --state-dir $WEFT_LAB --socket $WEFT_SOCKET >log 2>&1"
+    wait = "until weft status >/dev/null 2>&1; do sleep 0.1; done"
+    pid, folder = weft(
+        "lab", "--no-sm", "pair", *script(f"cd $WEFT_LAB; {second} & {wait}; echo $! $PWD")
+    ).split()
+    wait_for(lambda: not is_running(pid), "it to end", 5)
+    assert not Path(folder).exists()

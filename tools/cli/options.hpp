@@ -13,6 +13,11 @@
 
 namespace weft {
 
+struct Bounds {
+  std::uint64_t least = 0;
+  std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
+};
+
 // Names are as typed, such as "-c,--count". A name with no dash, such as "NODE", is a positional
 // argument. `kind` is the word that stands for the value in the help, such as "FILE".
 class Options {
@@ -26,11 +31,6 @@ class Options {
     bool is_required{};
 
     void required() { is_required = true; }
-  };
-
-  struct Bounds {
-    std::uint64_t least = 0;
-    std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
   };
 
   Option& flag(std::string names, bool& value, std::string help);

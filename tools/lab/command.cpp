@@ -1,5 +1,5 @@
 // weft lab: a shell, a command or a demonstration on a simulated subnet.
-#include <cstdlib>
+#include <array>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -24,17 +24,21 @@ struct DemoStep {
   int exit_code{};  // what it must be, or the demonstration has failed
 };
 
-const std::vector<DemoStep> demo_steps{
+constexpr auto demo_steps = std::to_array<DemoStep>({
     {"Every port starts in Initializing, with no LID.", "weft hosts"},
     {"Now weftd is started, with no config.", ""},
     {"", "weft status"},
     {"", "weft topology --format tree"},
-    {"Keep a record of the cabling.", "weft topology -o $WEFT_LAB/before.net"},
-    {"Someone pulls a cable between two switches.", "weft lab pull leaf1:3"},
+    {"Keep a record of the cabling, and look at one route.",
+     "weft topology -o $WEFT_LAB/before.net"},
+    {"", "weft path node00001 node00003"},
+    {"Someone pulls a cable on that route.", "weft lab pull leaf1:3"},
     {"", "weft diff $WEFT_LAB/before.net", 1},
+    {"weftd has routed around it.", "weft path node00001 node00003"},
     {"The cable is put back.", "weft lab plug leaf1:3"},
     {"", "weft diff $WEFT_LAB/before.net"},
-};
+    {"", "weft events"},
+});
 
 int run_demo(Lab& lab, Console& console) {
   for (const auto& [remark, command, exit_code] : demo_steps) {
@@ -60,7 +64,7 @@ int run_demo(Lab& lab, Console& console) {
 
 int run_shell(Lab& lab, const Fabric& fabric, Console& console) {
   console.line({fmt::format("A simulated subnet: {}.", summary_of(fabric)), Style::strong});
-  console.line(fmt::format("This shell is on {}, and sees no real adapter. Try:", lab.host_name()));
+  console.line(fmt::format("This shell is on {}, with the adapter ibsim0. Try:", lab.host_name()));
   console.print({.rows = {{"weft topology", "the fabric; also hosts, links, status and doctor"},
                           {"weft lab pull NODE:PORT", "pull a cable; plug puts it back"},
                           {"iblinkinfo", "the standard tools work too"},

@@ -152,8 +152,13 @@ Lab::Scratch::Scratch() {
 }
 
 Lab::Scratch::~Scratch() {
-  std::error_code ignored;
-  fs::remove_all(folder.path, ignored);
+  // A program that is just ending may still be making or removing files in it.
+  std::error_code failure;
+  for (int tries = 0; tries < 50; ++tries) {
+    fs::remove_all(folder.path, failure);
+    if (!failure) return;
+    std::this_thread::sleep_for(20ms);
+  }
 }
 
 Lab::Lab(const Fabric& fabric, const HeldSignals& signals, Console& console)

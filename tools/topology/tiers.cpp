@@ -52,7 +52,7 @@ void climb_from(std::vector<NodeId> leaves, Tiers& tiers) {
 }
 
 // A pod that has no hosts yet is farther from every host than the cores are, but is not above
-// them. It gives itself away by reaching only a few of them.
+// them. It gives itself away by reaching fewer than half of them.
 void fold_down_empty_pods(const std::vector<NodeId>& switches, Tiers& tiers) {
   for (unsigned top = 1; top < std::ranges::max(tiers.tier); ++top) {
     std::size_t in_tier = 0;
@@ -63,7 +63,7 @@ void fold_down_empty_pods(const std::vector<NodeId>& switches, Tiers& tiers) {
       ++in_tier;
       with_uplink += std::ranges::any_of(tiers.neighbours[raw(node)], is_above) ? 1 : 0;
     }
-    if (4 * with_uplink >= in_tier) continue;
+    if (2 * with_uplink >= in_tier) continue;
     for (unsigned& tier : tiers.tier) tier = std::min(tier, 2 * top - std::min(tier, 2 * top));
   }
 }

@@ -14,8 +14,8 @@ class Drawing {
     this.pen = canvas.getContext("2d");
     this.fabric = fabric;
     this.layout = fabric.layout;
-    this.boxes = new Map();  // by node
-    this.chips = new Map();  // by host port
+    this.boxes = new Map(); // by node
+    this.chips = new Map(); // by host port
     for (const [id, x, row, room] of this.layout.boxes) {
       const node = fabric.nodes[id];
       // A port with trouble but no cable has nothing else to show it on.
@@ -24,15 +24,20 @@ class Drawing {
     }
     this.columns = this.layout.columns.map(([id, x, ports]) => {
       ports.forEach((port, place) => {
-        this.chips.set(fabric.ports[port], { node: fabric.ports[port].node, port: fabric.ports[port], x, place });
+        this.chips.set(fabric.ports[port], {
+          node: fabric.ports[port].node,
+          port: fabric.ports[port],
+          x,
+          place,
+        });
       });
       return { from: this.boxes.get(fabric.nodes[id]), x };
     });
     this.cables = fabric.cables.filter((port) => port.node.isSwitch === port.peer.node.isSwitch);
     this.fanOutParallelCables();
     this.troubleIsEverywhere = fabric.cables.filter((port) => port.health).length > 100;
-    this.focus = null;  // {nodes, cables, faintCables}: what stands out while the rest fades
-    this.column = 0;    // pixels for each column
+    this.focus = null; // {nodes, cables, faintCables}: what stands out while the rest fades
+    this.column = 0; // pixels for each column
     this.left = 0;
     this.scroll = 0;
   }
@@ -83,7 +88,8 @@ class Drawing {
 
   panBy(across, down) {
     const spare = this.width - this.layout.width * this.column;
-    this.left = spare >= 2 * MARGIN - 1 ? spare / 2 : clamp(this.left + across, spare - MARGIN, MARGIN);
+    this.left =
+      spare >= 2 * MARGIN - 1 ? spare / 2 : clamp(this.left + across, spare - MARGIN, MARGIN);
     this.scroll = clamp(this.scroll - down, 0, this.overflow);
     this.requestPaint();
   }
@@ -99,10 +105,14 @@ class Drawing {
   }
 
   shapesOf(node) {
-    return [this.boxes.get(node), ...node.ports.map((port) => this.chips.get(port))].filter(Boolean);
+    return [this.boxes.get(node), ...node.ports.map((port) => this.chips.get(port))].filter(
+      Boolean,
+    );
   }
 
-  xOf(columns) { return this.left + columns * this.column; }
+  xOf(columns) {
+    return this.left + columns * this.column;
+  }
 
   rectOf(shape) {
     const room = Math.min(this.column * (shape.room ?? 1), Math.max(this.column, READABLE_COLUMN));
@@ -110,20 +120,31 @@ class Drawing {
     const row = shape.port ? this.layout.lowestRow : shape.row;
     const below = shape.port ? HOSTS_GAP + shape.place * this.hostStep : 0;
     const height = shape.port ? this.hostStep - 3 : width < LABELLED_WIDTH ? 16 : BOX_HEIGHT;
-    return { x: this.xOf(shape.x), y: this.top - this.scroll + row * this.rowStep + below, width, height };
+    return {
+      x: this.xOf(shape.x),
+      y: this.top - this.scroll + row * this.rowStep + below,
+      width,
+      height,
+    };
   }
 
   // The box or host under a point.
   shapeAt(x, y) {
     return [...this.boxes.values(), ...this.chips.values()].find((shape) => {
       const rect = this.rectOf(shape);
-      return Math.abs(x - rect.x) <= rect.width * 0.6 + 1 && Math.abs(y - rect.y) <= rect.height / 2 + 1.5;
+      return (
+        Math.abs(x - rect.x) <= rect.width * 0.6 + 1 &&
+        Math.abs(y - rect.y) <= rect.height / 2 + 1.5
+      );
     });
   }
 
   // The cable between two boxes that passes nearest to a point, if any is within a few pixels.
   cableAt(x, y) {
-    const shown = [...this.cables.filter((port) => port.health), ...this.cables.filter((port) => this.isWorthDrawing(port))];
+    const shown = [
+      ...this.cables.filter((port) => port.health),
+      ...this.cables.filter((port) => this.isWorthDrawing(port)),
+    ];
     this.pen.resetTransform();
     for (const reach of [2, 5, 9]) {
       this.pen.lineWidth = reach;
@@ -146,7 +167,9 @@ class Drawing {
   paint() {
     const style = getComputedStyle(this.canvas);
     const names = ["paper", "ink", "faint", "box", "box-ink", "mark", "warning", "error"];
-    this.colours = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    this.colours = Object.fromEntries(
+      names.map((name) => [name, style.getPropertyValue(`--${name}`)]),
+    );
     this.pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     this.pen.clearRect(0, 0, this.width, this.height);
     this.pen.textAlign = "center";
@@ -161,7 +184,11 @@ class Drawing {
     const many = this.troubleIsEverywhere;
     this.paintCables(troubled, (this.focus ? 0.5 : 1) * (many ? 0.3 : 1), many ? 1 : 2.5);
     if (this.focus) {
-      this.paintCables(this.focus.faintCables, clamp(4 / Math.sqrt(this.focus.faintCables.length), 0.15, 0.6), 1.2);
+      this.paintCables(
+        this.focus.faintCables,
+        clamp(4 / Math.sqrt(this.focus.faintCables.length), 0.15, 0.6),
+        1.2,
+      );
       this.paintCables(this.focus.cables, 1, this.focus.cables.length > 12 ? 1.4 : 3);
     }
     for (const shape of [...this.chips.values(), ...this.boxes.values()]) this.paintShape(shape);
@@ -169,21 +196,33 @@ class Drawing {
 
   // Cables that only pass through the view say nothing, nor do parallel ones too close to tell apart.
   isWorthDrawing(port) {
-    const inView = (end) => Math.abs(this.xOf(this.boxes.get(end.node).x) - this.width / 2) < this.width / 2 + this.column;
-    return (inView(port) || inView(port.peer)) && (this.column > 12 || this.firstOfBundle.has(port));
+    const inView = (end) =>
+      Math.abs(this.xOf(this.boxes.get(end.node).x) - this.width / 2) <
+      this.width / 2 + this.column;
+    return (
+      (inView(port) || inView(port.peer)) && (this.column > 12 || this.firstOfBundle.has(port))
+    );
   }
 
-  colourOf(port) { return this.healthColour(port.health) ?? port.speed.colour; }
+  colourOf(port) {
+    return this.healthColour(port.health) ?? port.speed.colour;
+  }
 
-  healthColour(health) { return [null, this.colours.warning, this.colours.error][health]; }
+  healthColour(health) {
+    return [null, this.colours.warning, this.colours.error][health];
+  }
 
   // Adds the cable to the current path. False if it is out of view.
   traceCable(port) {
-    const ends = [port, port.peer].map((end) => (
-      port.node.isSwitch === port.peer.node.isSwitch || end.node.isSwitch ? this.boxes.get(end.node) : this.chips.get(end)));
+    const ends = [port, port.peer].map((end) =>
+      port.node.isSwitch === port.peer.node.isSwitch || end.node.isSwitch
+        ? this.boxes.get(end.node)
+        : this.chips.get(end),
+    );
     if (!ends[0] || !ends[1]) return false;
     const [a, b] = ends.map((shape) => this.rectOf(shape)).sort((p, q) => p.y - q.y);
-    if (Math.max(a.x, b.x) < -this.column || Math.min(a.x, b.x) > this.width + this.column) return false;
+    if (Math.max(a.x, b.x) < -this.column || Math.min(a.x, b.x) > this.width + this.column)
+      return false;
     const fan = this.fan.get(port) ?? 0;
     const shift = fan * a.width * 0.6;
     if (ends.some((shape) => shape.port)) {
@@ -195,9 +234,17 @@ class Drawing {
     } else if (a.y === b.y) {
       const loop = a.x === b.x ? a.width / 4 : 0;
       const span = Math.abs(a.x - b.x) / (this.layout.width * this.column);
-      const peak = a.y - a.height / 2 - this.rowStep * (0.2 + 0.8 * Math.sqrt(span)) * (1 + fan / 3);
+      const peak =
+        a.y - a.height / 2 - this.rowStep * (0.2 + 0.8 * Math.sqrt(span)) * (1 + fan / 3);
       this.pen.moveTo(a.x + shift - loop, a.y);
-      this.pen.bezierCurveTo(a.x + shift - loop, peak, b.x + shift + loop, peak, b.x + shift + loop, b.y);
+      this.pen.bezierCurveTo(
+        a.x + shift - loop,
+        peak,
+        b.x + shift + loop,
+        peak,
+        b.x + shift + loop,
+        b.y,
+      );
     } else {
       this.pen.moveTo(a.x + shift, a.y + a.height / 2);
       this.pen.lineTo(b.x + shift, b.y - b.height / 2);
@@ -207,7 +254,8 @@ class Drawing {
 
   // From a switch down to the top of a column of its hosts.
   traceTrunk(from, x) {
-    const bottom = this.top - this.scroll + this.layout.lowestRow * this.rowStep + HOSTS_GAP - this.hostStep / 2;
+    const bottom =
+      this.top - this.scroll + this.layout.lowestRow * this.rowStep + HOSTS_GAP - this.hostStep / 2;
     const start = from.y + from.height / 2;
     const middle = (start + bottom) / 2;
     this.pen.moveTo(from.x, start);
@@ -227,7 +275,11 @@ class Drawing {
   }
 
   paintTrunks(alpha) {
-    Object.assign(this.pen, { globalAlpha: alpha * 0.55, lineWidth: 1, strokeStyle: this.colours.faint });
+    Object.assign(this.pen, {
+      globalAlpha: alpha * 0.55,
+      lineWidth: 1,
+      strokeStyle: this.colours.faint,
+    });
     this.pen.beginPath();
     for (const { from, x } of this.columns) this.traceTrunk(this.rectOf(from), this.xOf(x));
     this.pen.stroke();
@@ -240,7 +292,9 @@ class Drawing {
     const labelled = width >= LABELLED_WIDTH;
     const marked = this.focus?.nodes.has(shape.node);
     const near = !this.focus || marked || this.focus.neighbours.has(shape.node);
-    const health = shape.port ? Math.max(shape.port.health, shape.node.ports[0].health) : shape.health;
+    const health = shape.port
+      ? Math.max(shape.port.health, shape.node.ports[0].health)
+      : shape.health;
     const tinted = shape.port && !health && !marked;
     const fill = this.healthColour(health) ?? (shape.port ? shape.port.speed.colour : colours.box);
     const alpha = near ? 1 : labelled ? 0.45 : 0.3;
@@ -251,17 +305,34 @@ class Drawing {
       Object.assign(pen, { globalAlpha: 1, fillStyle: colours.paper });
       pen.fill();
     }
-    Object.assign(pen, { globalAlpha: alpha * (tinted ? (labelled ? 0.24 : 0.62) : 1), fillStyle: fill });
+    Object.assign(pen, {
+      globalAlpha: alpha * (tinted ? (labelled ? 0.24 : 0.62) : 1),
+      fillStyle: fill,
+    });
     pen.fill();
     if (marked || (health && width < 8 && !this.troubleIsEverywhere)) {
-      Object.assign(pen, { globalAlpha: 1, lineWidth: marked ? 2 : 4, strokeStyle: marked ? colours.mark : fill });
+      Object.assign(pen, {
+        globalAlpha: 1,
+        lineWidth: marked ? 2 : 4,
+        strokeStyle: marked ? colours.mark : fill,
+      });
       pen.stroke();
     }
     if (!labelled) return;
     pen.globalAlpha = near ? 1 : 0.6;
-    pen.fillStyle = health ? "#111" : tinted ? colours.ink : shape.port ? "#fff" : colours["box-ink"];
-    pen.font = shape.port ? `${Math.min(12, height)}px system-ui, sans-serif` : "600 12px system-ui, sans-serif";
-    pen.fillText(this.shortened(shape.port ? portName(shape.port) : shape.node.name, width - 6), x, y + 0.5);
+    pen.fillStyle = health
+      ? "#111"
+      : tinted
+        ? colours.ink
+        : shape.port
+          ? "#fff"
+          : colours["box-ink"];
+    pen.font = `${shape.port ? 400 : 600} ${Math.min(width < 100 ? 10 : 12, height)}px system-ui, sans-serif`;
+    pen.fillText(
+      this.shortened(shape.port ? portName(shape.port) : shape.node.name, width - 6),
+      x,
+      y + 0.5,
+    );
   }
 
   // Names in a cluster differ at their ends, so the middle goes.
@@ -271,8 +342,11 @@ class Drawing {
     if (fits(name)) return name;
     const text = name.includes(" 0x") ? name : host;
     if (fits(text)) return text;
-    const keep = Math.max(2, Math.floor((text.length * room) / this.pen.measureText(text).width) - 2);
-    const head = Math.floor(keep / 3);
+    const keep = Math.max(
+      2,
+      Math.floor((text.length * room) / this.pen.measureText(text).width) - (room < 60 ? 1 : 2),
+    );
+    const head = keep < 8 ? 0 : Math.floor(keep / 3);
     return `${text.slice(0, head)}…${text.slice(head - keep)}`;
   }
 }

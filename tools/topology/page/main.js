@@ -19,7 +19,9 @@ class Page {
   }
 
   highlight(nodes, cables = [], faintCables = []) {
-    const neighbours = new Set([...cables, ...faintCables].flatMap((port) => [port.node, port.peer.node]));
+    const neighbours = new Set(
+      [...cables, ...faintCables].flatMap((port) => [port.node, port.peer.node]),
+    );
     this.drawing.focus = nodes && { nodes: new Set(nodes), neighbours, cables, faintCables };
     this.drawing.requestPaint();
   }
@@ -35,7 +37,10 @@ class Page {
     byId("search").value = "";
     if (this.routeStart && this.routeStart !== node) return this.showRoute(this.routeStart, node);
     this.routeStart = null;
-    this.highlight([node], node.ports.filter((port) => port.peer));
+    this.highlight(
+      [node],
+      node.ports.filter((port) => port.peer),
+    );
     if (reveal) this.drawing.reveal([node]);
     this.panel.node(node);
   }
@@ -70,7 +75,8 @@ class Page {
   }
 
   search(words) {
-    if (!words.trim()) return this.routeStart ? this.startRoute(this.routeStart) : this.showOverview();
+    if (!words.trim())
+      return this.routeStart ? this.startRoute(this.routeStart) : this.showOverview();
     const nodes = this.fabric.search(words);
     this.highlight(nodes);
     this.panel.results(nodes);
@@ -79,13 +85,20 @@ class Page {
   fillLegend() {
     const { cables, speeds } = this.fabric;
     const kinds = [
-      ...speeds.map((speed) => [speed.colour, speed.laneGbps ? speed.name : "of unknown speed",
-                                (port) => port.speed === speed]),
+      ...speeds.map((speed) => [
+        speed.colour,
+        speed.laneGbps ? speed.name : "of unknown speed",
+        (port) => port.speed === speed,
+      ]),
       ["var(--warning)", "with a warning", (port) => port.health === 1],
-      ["var(--error)", "with an error", (port) => port.health === 2]];
+      ["var(--error)", "with an error", (port) => port.health === 2],
+    ];
     for (const [colour, name, matches] of kinds) {
       const count = cables.filter(matches).length;
-      if (count) byId("legend").append(element("li", {}, swatch(colour), `${count.toLocaleString("en")} ${name}`));
+      if (count)
+        byId("legend").append(
+          element("li", {}, swatch(colour), `${count.toLocaleString("en")} ${name}`),
+        );
     }
   }
 
@@ -94,7 +107,9 @@ class Page {
     tooltip.hidden = !shape;
     byId("map").classList.toggle("pointing", Boolean(shape));
     if (!shape) return;
-    tooltip.textContent = shape.port ? `${portName(shape.port)}, ${modeName(shape.port)}` : shape.node.name;
+    tooltip.textContent = shape.port
+      ? `${portName(shape.port)}, ${modeName(shape.port)}`
+      : shape.node.name;
     tooltip.style.left = `${clamp(x + 12, 0, this.drawing.width - tooltip.offsetWidth)}px`;
     tooltip.style.top = `${y + 16}px`;
   }
@@ -125,14 +140,20 @@ class Page {
       if (drag?.distance < 4) this.click(event.offsetX, event.offsetY);
       drag = null;
     };
-    canvas.onpointercancel = () => { drag = null; };
+    canvas.onpointercancel = () => {
+      drag = null;
+    };
     canvas.onpointerleave = () => this.showTooltip(null);
-    canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      const pixels = event.deltaMode ? 30 : 1;
-      drawing.zoomTo(drawing.column * Math.exp((-event.deltaY * pixels) / 300), event.offsetX);
-      drawing.panBy(-event.deltaX * pixels, 0);
-    }, { passive: false });
+    canvas.addEventListener(
+      "wheel",
+      (event) => {
+        event.preventDefault();
+        const pixels = event.deltaMode ? 30 : 1;
+        drawing.zoomTo(drawing.column * Math.exp((-event.deltaY * pixels) / 300), event.offsetX);
+        drawing.panBy(-event.deltaX * pixels, 0);
+      },
+      { passive: false },
+    );
   }
 
   listenToControls() {

@@ -6,13 +6,24 @@ class Fabric {
     this.nodes.forEach((node, id) => {
       node.id = id;
       node.isSwitch = node.kind === "switch";
-      node.ports = node.ports.map(([peer, lanes, speed, health, state, lid, guid], number) => (
-        { node, number, peer, lanes, speed: this.speeds[speed], health, state, lid, guid }));
+      node.ports = node.ports.map(([peer, lanes, speed, health, state, lid, guid], number) => ({
+        node,
+        number,
+        peer,
+        lanes,
+        speed: this.speeds[speed],
+        health,
+        state,
+        lid,
+        guid,
+      }));
       this.ports.push(...node.ports);
     });
     for (const port of this.ports) port.peer = this.ports[port.peer] ?? null;
     for (const finding of this.findings) finding.ports = finding.ports.map((id) => this.ports[id]);
-    this.ports.forEach((port, id) => { port.id = id; });
+    this.ports.forEach((port, id) => {
+      port.id = id;
+    });
     this.cables = this.ports.filter((port) => port.id < port.peer?.id);
   }
 
@@ -22,12 +33,19 @@ class Fabric {
     const whole = [];
     const partial = [];
     for (const node of wanted ? this.nodes : []) {
-      const names = [node.name, node.name.split(" ")[0], node.description].map((n) => n.toLowerCase());
+      const names = [node.name, node.name.split(" ")[0], node.description].map((n) =>
+        n.toLowerCase(),
+      );
       const guids = [node.guid, ...node.ports.map((port) => port.guid ?? "")];
-      if (names.includes(wanted) || node.ports.some((port) => port.lid && `${port.lid}` === wanted)) {
+      if (
+        names.includes(wanted) ||
+        node.ports.some((port) => port.lid && `${port.lid}` === wanted)
+      ) {
         whole.push(node);
-      } else if (names.some((name) => name.includes(wanted)) ||
-                 (wanted.length >= 4 && guids.some((guid) => guid.includes(wanted.replace(/^0x/, ""))))) {
+      } else if (
+        names.some((name) => name.includes(wanted)) ||
+        (wanted.length >= 4 && guids.some((guid) => guid.includes(wanted.replace(/^0x/, ""))))
+      ) {
         partial.push(node);
       }
     }
@@ -43,7 +61,8 @@ class Fabric {
   tableRoute(from, to) {
     const source = from.isSwitch ? from.ports[0] : from.ports.find((port) => port.peer);
     const lid = to.ports.find((port) => port.lid && (to.isSwitch || port.peer))?.lid;
-    if (!source || !lid) return { exits: [], trouble: `${source ? to.name : from.name} has no LID.` };
+    if (!source || !lid)
+      return { exits: [], trouble: `${source ? to.name : from.name} has no LID.` };
     const exits = from.isSwitch ? [] : [source];
     for (let at = from.isSwitch ? from : source.peer.node; at !== to; at = exits.at(-1).peer.node) {
       if (!at.isSwitch) return { exits, trouble: `The route ends at ${at.name}, the wrong host.` };
@@ -59,17 +78,25 @@ class Fabric {
   shortestPaths(from, to) {
     const reached = new Map([[to, { hops: 0, paths: 1 }]]);
     for (const [node, { hops, paths }] of reached) {
-      if (node !== to && !node.isSwitch) continue;  // hosts do not forward
+      if (node !== to && !node.isSwitch) continue; // hosts do not forward
       for (const { peer } of node.ports.filter((port) => port.peer)) {
         if (!reached.has(peer.node)) reached.set(peer.node, { hops: hops + 1, paths: 0 });
         if (reached.get(peer.node).hops === hops + 1) reached.get(peer.node).paths += paths;
       }
     }
     if (!reached.has(from)) {
-      return { exits: [], trouble: "There is no RDMA path between these two: hosts do not forward." };
+      return {
+        exits: [],
+        trouble: "There is no RDMA path between these two: hosts do not forward.",
+      };
     }
-    const onward = (node) => node.ports.filter(({ peer }) => peer &&
-      (peer.node.isSwitch || peer.node === to) && reached.get(peer.node)?.hops === reached.get(node).hops - 1);
+    const onward = (node) =>
+      node.ports.filter(
+        ({ peer }) =>
+          peer &&
+          (peer.node.isSwitch || peer.node === to) &&
+          reached.get(peer.node)?.hops === reached.get(node).hops - 1,
+      );
     const exits = [];
     for (let at = from; at !== to; at = exits.at(-1).peer.node) exits.push(onward(at)[0]);
     const passed = new Set([from]);

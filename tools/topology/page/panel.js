@@ -20,7 +20,11 @@ function portSwatch(port) {
 
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value);
-  return element("dl", {}, known.map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
+  return element(
+    "dl",
+    {},
+    known.map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]),
+  );
 }
 
 function note(text, className = "faint") {
@@ -39,7 +43,9 @@ class Panel {
   }
 
   fill(title, ...content) {
-    const back = title !== "Overview" && this.button("‹ Overview", () => this.page.showOverview(), "link back");
+    const back =
+      title !== "Overview" &&
+      this.button("‹ Overview", () => this.page.showOverview(), "link back");
     this.root.replaceChildren(element("div", {}, back, element("h2", {}, title), content));
     this.root.scrollTop = 0;
   }
@@ -53,75 +59,130 @@ class Panel {
   }
 
   findings(findings) {
-    return capped(findings, (finding) => element("div", { className: `finding ${finding.severity}` },
-      element("small", {}, `${finding.severity} · ${finding.code}`),
-      finding.ports.length ? this.button(finding.place, () => this.page.showFinding(finding), "link")
-                           : element("b", {}, finding.place),
-      ` ${finding.fault}`, note(finding.cure)));
+    return capped(findings, (finding) =>
+      element(
+        "div",
+        { className: `finding ${finding.severity}` },
+        element("small", {}, `${finding.severity} · ${finding.code}`),
+        finding.ports.length
+          ? this.button(finding.place, () => this.page.showFinding(finding), "link")
+          : element("b", {}, finding.place),
+        ` ${finding.fault}`,
+        note(finding.cure),
+      ),
+    );
   }
 
   overview() {
     const { findings, remark } = this.fabric;
-    this.fill("Overview", note(remark, ""),
-      note("Click a switch, a host or a cable for its details, and for the route to another. " +
-           "Scroll to zoom, and drag to move."),
+    this.fill(
+      "Overview",
+      note(remark, ""),
+      note(
+        "Click a switch, a host or a cable for its details, and for the route to another. " +
+          "Scroll to zoom, and drag to move.",
+      ),
       element("h3", {}, findings.length ? counted(findings.length, "finding") : "Findings"),
       findings.length ? this.findings(findings) : note("None. “weft doctor” looks deeper."),
-      this.tiers());
+      this.tiers(),
+    );
   }
 
   tiers() {
     const { layout, nodes } = this.fabric;
     const rows = new Map();
     for (const [id, , row] of layout.boxes) {
-      const heading = !nodes[id].isSwitch ? "Hosts with no switch"
-        : layout.lowestRow === 0 ? "Switches"
-        : ["Leaves", "Spines", "Cores"][layout.lowestRow - row] ?? `Tier ${layout.lowestRow - row + 1}`;
+      const heading = !nodes[id].isSwitch
+        ? "Hosts with no switch"
+        : layout.lowestRow === 0
+          ? "Switches"
+          : (["Leaves", "Spines", "Cores"][layout.lowestRow - row] ??
+            `Tier ${layout.lowestRow - row + 1}`);
       if (!rows.has(heading)) rows.set(heading, []);
       rows.get(heading).push(nodes[id]);
     }
-    const list = ([heading, members]) => element("details", { open: layout.boxes.length <= 8 },
-      element("summary", {}, `${heading} (${members.length})`), this.links(members));
+    const list = ([heading, members]) =>
+      element(
+        "details",
+        { open: layout.boxes.length <= 8 },
+        element("summary", {}, `${heading} (${members.length})`),
+        this.links(members),
+      );
     return [element("h3", {}, "Tiers"), [...rows].reverse().map(list)];
   }
 
   links(nodes) {
-    return element("ul", { className: "nodes" }, capped(nodes, (node) => element("li", {}, this.link(node))));
+    return element(
+      "ul",
+      { className: "nodes" },
+      capped(nodes, (node) => element("li", {}, this.link(node))),
+    );
   }
 
   results(nodes) {
-    this.fill(nodes.length ? counted(nodes.length, "result") : "Nothing matches", this.links(nodes));
+    this.fill(
+      nodes.length ? counted(nodes.length, "result") : "Nothing matches",
+      this.links(nodes),
+    );
   }
 
   node(node) {
     const findings = this.fabric.findingsAt(node);
     const ports = node.ports.slice(1).filter((port) => port.peer || port.health);
     const unused = node.ports.length - 1 - ports.length;
-    const row = (port) => element("tr", {},
-      element("td", {}, port.number),
-      element("td", {}, port.peer && this.link(port.peer.node, portName(port.peer)),
-              !["Active", "Up"].includes(port.state) && ` ${port.state}`),
-      element("td", {}, portSwatch(port), modeName(port)));
-    this.fill(node.name,
-      facts([["Kind", node.kind],
-             ["Description", node.description.trim() !== node.name && node.description],
-             ["GUID", node.guid],
-             ["LID", node.ports.map((port) => port.lid).filter(Boolean).join(", ") || "none"]]),
-      element("div", { className: "actions" }, this.button("Route from here…", () => this.page.startRoute(node))),
+    const row = (port) =>
+      element(
+        "tr",
+        {},
+        element("td", {}, port.number),
+        element(
+          "td",
+          {},
+          port.peer && this.link(port.peer.node, portName(port.peer)),
+          !["Active", "Up"].includes(port.state) && ` ${port.state}`,
+        ),
+        element("td", {}, portSwatch(port), modeName(port)),
+      );
+    this.fill(
+      node.name,
+      facts([
+        ["Kind", node.kind],
+        ["Description", node.description.trim() !== node.name && node.description],
+        ["GUID", node.guid],
+        [
+          "LID",
+          node.ports
+            .map((port) => port.lid)
+            .filter(Boolean)
+            .join(", ") || "none",
+        ],
+      ]),
+      element(
+        "div",
+        { className: "actions" },
+        this.button("Route from here…", () => this.page.startRoute(node)),
+      ),
       findings.length > 0 && [element("h3", {}, "Findings"), this.findings(findings)],
       element("h3", {}, "Ports"),
       element("table", {}, element("tbody", {}, ports.map(row))),
-      unused > 0 && note(`${counted(unused, "port")} with no link`));
+      unused > 0 && note(`${counted(unused, "port")} with no link`),
+    );
   }
 
   cable(port) {
     const ends = [port, port.peer];
-    this.fill("Cable",
-      facts([...ends.map((end, i) => [i ? "To" : "From", this.link(end.node, portName(end))]),
-             ["State", port.state],
-             ["Link", port.lanes && `${modeName(port)}, ${port.lanes * port.speed.laneGbps} Gb/s`]]),
+    this.fill(
+      "Cable",
+      facts([
+        ...ends.map((end, i) => [i ? "To" : "From", this.link(end.node, portName(end))]),
+        ["State", port.state],
+        ["Link", port.lanes && `${modeName(port)}, ${port.lanes * port.speed.laneGbps} Gb/s`],
+      ]),
       element("br"),
-      this.findings(this.fabric.findings.filter((finding) => finding.ports.some((at) => ends.includes(at)))));
+      this.findings(
+        this.fabric.findings.filter((finding) => finding.ports.some((at) => ends.includes(at))),
+      ),
+    );
   }
 
   finding(finding) {
@@ -134,17 +195,39 @@ class Panel {
   }
 
   route(from, to, { exits, trouble, count }) {
-    const hop = (port) => element("li", {}, this.link(port.node),
-      element("small", {}, portSwatch(port), `port ${port.number} to port ${port.peer.number}, ${modeName(port)}`));
+    const hop = (port) =>
+      element(
+        "li",
+        {},
+        this.link(port.node),
+        element(
+          "small",
+          {},
+          portSwatch(port),
+          `port ${port.number} to port ${port.peer.number}, ${modeName(port)}`,
+        ),
+      );
     const source = this.fabric.tables
       ? "As the switches' tables had it when this page was made."
       : `${count > 1 ? `One of ${counted(count, "shortest path")}` : "The shortest path"}. ` +
         "This page has no forwarding tables, so the real route may differ.";
-    this.fill(`${from.name} → ${to.name}`,
+    this.fill(
+      `${from.name} → ${to.name}`,
       trouble ? element("div", { className: "finding error" }, trouble) : note(source),
       exits.length > 0 && [
         element("h3", {}, counted(exits.length, "cable")),
-        element("ol", { className: "hops" }, exits.map(hop), element("li", {}, this.link(exits.at(-1).peer.node)))],
-      element("div", { className: "actions" }, this.button("The way back", () => this.page.showRoute(to, from))));
+        element(
+          "ol",
+          { className: "hops" },
+          exits.map(hop),
+          element("li", {}, this.link(exits.at(-1).peer.node)),
+        ),
+      ],
+      element(
+        "div",
+        { className: "actions" },
+        this.button("The way back", () => this.page.showRoute(to, from)),
+      ),
+    );
   }
 }
