@@ -14,6 +14,10 @@ inline constexpr std::size_t crowd = 32'768;
 inline constexpr std::size_t waiting = 65'536;
 inline constexpr Duration wait = 10s;
 
+// While this many requests wait, joins are gathered for up to this long before they are programmed.
+inline constexpr std::size_t burst = 64;
+inline constexpr Duration burst_wait = 50ms;
+
 // Work is counted in records looked at.
 inline constexpr std::size_t request_work = 16;
 inline constexpr std::size_t turn_work = 256;

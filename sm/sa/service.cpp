@@ -6,6 +6,7 @@
 #include "sm/sa/device_records.hpp"
 #include "sm/sa/directory.hpp"
 #include "sm/sa/joins.hpp"
+#include "sm/sa/limits.hpp"
 #include "sm/sa/paths.hpp"
 #include "sm/sa/subscriptions.hpp"
 
@@ -42,18 +43,19 @@ class Service::Parts {
   Parts(mad::Transport& transport, mad::Window& window, Hooks given, Inheritance inheritance)
       : hooks{std::move(given)},
         aliases{std::move(inheritance.aliases),
-                {.changed = hooks.changed,
+                {.changed = [this] { note_change(); },
                  .withdrawn = [this](Guid port, Guid alias) { withdraw(port, alias); }}},
         groups{
             Mlids{std::move(inheritance.mlids), inheritance.busy},
-            {.changed = hooks.changed,
+            {.changed = [this] { note_change(); },
              .came_or_went = [this](const Group& group, bool exists) { announce(group, exists); },
              .outdated = hooks.rejoin,
              .report = hooks.report}},
         refusals{window.executor(), hooks.report},
         directory{window.executor(), aliases},
         subscriptions{window, load},
-        desk{transport, window.executor(), operations(), hooks.read_blocks, load} {}
+        desk{transport, window.executor(), operations(), hooks.read_blocks, load},
+        burst_{window.executor()} {}
 
   void publish(std::shared_ptr<const Snapshot> snapshot);
 
@@ -72,6 +74,17 @@ class Service::Parts {
   std::vector<Operation> operations();
   void follow_ports(const Subnet& before);
 
+  // Planning between the requests of a burst would delay their replies, and be done many times.
+  void note_change(Duration waited = {}) {
+    constexpr Duration step = 1ms;
+    if (load.queued < limits::burst || waited >= limits::burst_wait) {
+      burst_.cancel();
+      hooks.changed();
+    } else if (!burst_.is_set()) {
+      burst_.set(step, [this, waited = waited + step] { note_change(waited); });
+    }
+  }
+
   void withdraw(Guid port, Guid alias) {
     groups.forget(port, alias);
     directory.forget(port, alias);
@@ -83,6 +96,7 @@ class Service::Parts {
   }
 
   std::vector<Guid> arriving_;  // not yet announced, since they were not yet Active
+  Alarm burst_;
 };
 
 std::vector<Operation> Service::Parts::operations() {

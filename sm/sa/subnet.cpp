@@ -31,14 +31,18 @@ Subnet::Index::Index(const Fabric& fabric) {
   for (const PortId id : fabric.ports()) {
     const Port& port = fabric[id];
     links.push_back({.peer = port.peer,
+                     .node = port.node,
                      .far_node = port.is_cabled() ? fabric[port.peer].node : NodeId{},
-                     .capacity = capacity_of_link(fabric, port)});
+                     .capacity = capacity_of_link(fabric, port),
+                     .is_end_port = port.is_end_port()});
     if (router == no_port && port.is_end_port() &&
         fabric[port.node].info.kind == NodeKind::router) {
       router = id;
     }
   }
+  first_ports.emplace_back();
   for (const NodeId id : fabric.switches()) {
+    first_ports.push_back(PortId{raw(fabric[id].first_port) + fabric[id].info.port_count + 1});
     // A switch with no table at all is left off the trees, and does not bound the others.
     const std::size_t capacity = fabric[id].switch_info.multicast_capacity;
     if (capacity != 0) mlid_capacity = std::min(mlid_capacity, capacity);
@@ -58,8 +62,7 @@ PortId Subnet::port_of(Guid port_guid) const {
 
 bool Subnet::sees(PortId viewer, PortId port) const {
   if (port == no_port) return false;
-  if (!fabric()[port].is_end_port()) {
-    const Link& link = index_->links[raw(port)];
+  if (const Link& link = index_->links[raw(port)]; !link.is_end_port) {
     const bool faces_adapter = link.peer != no_port && !fabric().is_switch(link.far_node);
     port = faces_adapter ? link.peer : fabric().end_port_of(port);
   }
@@ -72,16 +75,16 @@ std::optional<Capacity> Subnet::route(PortId from, PortId to, Lid lid) const {
   narrow(least, capacity(to).mtu, capacity(to).rate);
   if (from == to) return least;
 
-  NodeId at = fabric()[from].node;
+  NodeId at = index_->links[raw(from)].node;
   PortId exit = from;
   for (unsigned hop = 0; hop <= most_hops; ++hop) {
     if (fabric().is_switch(at)) {
-      exit = fabric().port(at, snapshot_->unicast->exit(at, lid));
+      exit = PortId{raw(index_->first_ports[raw(at)]) + raw(snapshot_->unicast->exit(at, lid))};
+      if (exit >= index_->first_ports[raw(at) + 1]) break;
     } else if (hop != 0) {
       break;
     }
     if (exit == to) return least;
-    if (exit == no_port) break;
     const Link& link = index_->links[raw(exit)];
     if (link.peer == no_port) break;
     narrow(least, link.capacity.mtu, link.capacity.rate);

@@ -27,7 +27,8 @@ class Subnet {
 
   // The LIDs of the end port that any port belongs to.
   [[nodiscard]] LidRange lids(PortId port) const {
-    return (*snapshot_->addresses)[fabric().end_port_of(port)];
+    const bool is_end_port = index_->links[raw(port)].is_end_port;
+    return (*snapshot_->addresses)[is_end_port ? port : fabric().end_port_of(port)];
   }
   // These give no_port unless there is such an end port, and it has a LID.
   [[nodiscard]] PortId port_at(Lid lid) const { return snapshot_->addresses->owner(lid); }
@@ -58,14 +59,16 @@ class Subnet {
   // All that a route needs of a port, in a few bytes that stay in the cache.
   struct Link {
     PortId peer = no_port;
-    NodeId far_node{};
+    NodeId node{}, far_node{};
     Capacity capacity;
+    bool is_end_port{};
   };
 
   struct Index {
     explicit Index(const Fabric& fabric);
 
-    std::vector<Link> links;  // by PortId
+    std::vector<Link> links;          // by PortId
+    std::vector<PortId> first_ports;  // by switch, and then the end of the last one's
     PortId router = no_port;
     std::size_t mlid_capacity = raw(last_multicast_lid) - raw(first_multicast_lid) + 1;
   };

@@ -38,7 +38,8 @@ def measure_paths(subnet: Subnet, manager: Process, count: int) -> dict[str, flo
     return {"CPU for a path query, us": (cpu_seconds(manager.pid) - before) / count * 1e6}
 
 
-def measure_joins(subnet: Subnet) -> dict[str, float]:
+def measure_joins(subnet: Subnet, manager: Process) -> dict[str, float]:
+    before = cpu_seconds(manager.pid)
     subnet.console("clear")
     subnet.console("join 5")
     subnet.wait_for_joins(600)
@@ -48,6 +49,7 @@ def measure_joins(subnet: Subnet) -> dict[str, float]:
     return {
         "all hosts join: last reply, ms": load["elapsed_us"] / 1000,
         "all hosts join: last table write, ms": last_write / 1000,
+        "all hosts join: CPU, ms": (cpu_seconds(manager.pid) - before) * 1000,
     }
 
 
@@ -80,7 +82,7 @@ def measure(bench: Bench, name: str, hosts: int) -> dict[str, float]:
         wait_until_idle(manager)
         return {
             **measure_paths(subnet, manager, 5_000 if bench.small else 200_000),
-            **measure_joins(subnet),
+            **measure_joins(subnet, manager),
             **measure_reroute(subnet, manager, name),
         }
 

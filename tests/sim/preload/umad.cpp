@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -38,6 +39,8 @@ struct OpenDevice {
   int requests{};
   std::mutex asking, reading;
   std::array<char, record_bytes> record{};
+  std::set<std::array<std::size_t, 9>> accepted;  // forms of message; see send_message()
+  std::uint32_t highest_transaction{};
   bool holds_record{};  // the start of a message that did not fit the reader's buffer
 };
 
@@ -192,17 +195,41 @@ ssize_t read_message(int fd, OpenDevice& device, char* into, std::size_t room) {
   return header.length;
 }
 
-// An SA's responses cannot be refused, so they need not wait for a verdict that would be timed too.
-bool needs_verdict(std::string_view written) {
-  const std::string_view mad = written.substr(std::min(written.size(), sizeof(ib_user_mad_hdr)));
-  const bool is_sa_response = mad.size() >= 56 && mad[1] == 3 && (mad[3] & 0x80) != 0;
-  return !is_sa_response || (mad.size() > 256 && (mad[26] & 1) == 0);
+// The kernel refuses a bad send at once, but waiting for weft-sim's verdict on each would slow a
+// program as no kernel does. So a send is only posted if one of its form was accepted before, and,
+// for a request, if its transaction id is new.
+int send_message(OpenDevice& device, std::string_view written) {
+  ib_user_mad_hdr header{};
+  if (written.size() < sizeof header + 256) return ask(device.requests, Operation::send, written);
+  std::memcpy(&header, written.data(), sizeof header);
+  const auto* mad = reinterpret_cast<const std::uint8_t*>(written.data() + sizeof header);
+  const bool is_directed = mad[1] == 0x81;
+  const bool is_request = (mad[3] & 0x80) == 0;
+  const std::array<std::size_t, 9> form{
+      header.id,
+      header.pkey_index,
+      header.gid_index,
+      written.size() > record_bytes,
+      mad[1],
+      mad[4],
+      mad[6],
+      mad[7],
+      is_directed ? mad[is_request ? 129 : 192 + mad[7] % 64] : mad[26]};
+  const std::uint32_t transaction = mad[12] << 24 | mad[13] << 16 | mad[14] << 8 | mad[15];
+  const bool is_new = !is_request || transaction > device.highest_transaction;
+  if (is_request && is_new) device.highest_transaction = transaction;
+  if (is_new && device.accepted.contains(form))
+    return ask(device.requests, Operation::post, written);
+  const int result = ask(device.requests, Operation::send, written);
+  if (result == 0) device.accepted.insert(form);
+  return result;
 }
 
 int control(OpenDevice& device, unsigned long command, void* argument) {
   const std::lock_guard lock{device.asking};
   if (command == IB_USER_MAD_ENABLE_PKEY) return 0;
   if (command == IB_USER_MAD_UNREGISTER_AGENT) {
+    device.accepted.clear();
     return ask(device.requests, Operation::unregister_agent,
                bytes_of(*static_cast<std::uint32_t*>(argument)));
   }
@@ -257,8 +284,7 @@ ssize_t write(int fd, const void* from, size_t size) {
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   const std::string_view written{static_cast<const char*>(from), size};
   std::unique_lock lock{device->asking};
-  const int result =
-      ask(device->requests, needs_verdict(written) ? Operation::send : Operation::post, written);
+  const int result = send_message(*device, written);
   lock.unlock();
   pthread_setcancelstate(cancel_state, nullptr);
   return result < 0 ? -1 : static_cast<ssize_t>(size);

@@ -66,7 +66,7 @@ bool Client::take_input() {
       append(output_, protocol::Reply{result, static_cast<std::uint32_t>(text.size())});
       output_ += text;
     } else if (result < 0) {
-      network_.journal.violations.emplace_back("the kernel refused to send an SA response");
+      network_.journal.violations.emplace_back("the kernel refused a message that was only posted");
     }
   }
   input_.erase(0, input_.size() - rest.size());

@@ -33,6 +33,19 @@ TEST(Desk, AFloodIsCutShortAndAnotherPortIsServedNext) {
   EXPECT_EQ(rig.sent.size(), limits::lane_length + 1);
 }
 
+TEST(Desk, ABurstOfJoinsIsAnsweredBeforeItIsProgrammed) {
+  Rig rig{"star 200"};
+  rig.publish();
+  const unsigned before = rig.changes;
+  for (Host host = 0; host < 200; ++host) {
+    rig.post(host, Method::set, rig.membership(host, broadcast));
+  }
+  while (rig.sent.size() < 100) rig.step();
+  EXPECT_EQ(rig.changes, before);
+  rig.run_for(1ms);
+  EXPECT_GT(rig.changes, before);
+}
+
 TEST(Desk, ManyFloodsTogetherLeaveRoomForAQuietPort) {
   Rig rig{"star 40"};
   rig.publish();
