@@ -16,6 +16,8 @@ std::string owner_of(const Fabric& fabric, Guid guid) {
   return name_of(fabric, *node);
 }
 
+}  // namespace
+
 Problem gap_at(const Fabric& fabric, PortId port) {
   const std::string place = name_of(fabric, port);
   switch (fabric[port].gap) {
@@ -35,8 +37,6 @@ Problem gap_at(const Fabric& fabric, PortId port) {
               "If that node has finished booting, check its driver and its M_Key."};
   }
 }
-
-}  // namespace
 
 std::vector<Problem> gaps_in(const Fabric& fabric) {
   std::vector<Problem> problems;

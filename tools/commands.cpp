@@ -13,6 +13,7 @@ Commands all_commands() {
            topology_command,
 
            // Diagnose
+           doctor_command,
            diff_command,
 
            // Ask the daemon

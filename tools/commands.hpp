@@ -15,6 +15,7 @@ std::unique_ptr<Command> links_command();
 std::unique_ptr<Command> topology_command();
 
 // Diagnose
+std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> diff_command();
 
 // Ask the daemon

@@ -90,13 +90,22 @@ Fabric LiveSubnet::discover(Console& console) {
   return fabric;
 }
 
+void LiveSubnet::run(mad::Batch& batch, std::string_view doing, Console& console) {
+  run_with_progress(doing, console, [&](Task done) { batch.then(std::move(done)); });
+}
+
+void LiveSubnet::read_tables(const Fabric& fabric, std::vector<BlockPlace> blocks, Held& held,
+                             Console& console) {
+  if (blocks.empty()) return;
+  discovery::TableReader reader{session_.window(), survey_};
+  run_with_progress("Reading tables", console, [&](Task done) {
+    reader.read(fabric, std::move(blocks), held, std::move(done));
+  });
+}
+
 UnicastTables LiveSubnet::read_unicast_tables(const Fabric& fabric, Console& console) {
   Held held;
-  if (const auto blocks = discovery::unicast_blocks(fabric); !blocks.empty()) {
-    discovery::TableReader reader{session_.window(), survey_};
-    run_with_progress("Reading forwarding tables", console,
-                      [&](Task done) { reader.read(fabric, blocks, held, std::move(done)); });
-  }
+  read_tables(fabric, discovery::unicast_blocks(fabric), held, console);
   return UnicastTables::from(fabric, held, Addresses::as_seen(fabric).top());
 }
 

@@ -23,6 +23,11 @@ class LiveSubnet {
   Fabric discover(Console& console);
   // What the switches forward by. A block that cannot be read has no routes.
   UnicastTables read_unicast_tables(const Fabric& fabric, Console& console);
+  // Adds these blocks to `held`, but for those that cannot be read.
+  void read_tables(const Fabric& fabric, std::vector<BlockPlace> blocks, Held& held,
+                   Console& console);
+  // Until nothing of the batch is pending.
+  void run(mad::Batch& batch, std::string_view doing, Console& console);
 
  private:
   void run_with_progress(std::string_view doing, Console& console,

@@ -1,0 +1,67 @@
+#include "fabric/pkey_tables.hpp"
+
+#include <algorithm>
+
+namespace weft {
+namespace {
+
+constexpr std::size_t pkeys_per_block = 32;
+
+std::size_t pkey_capacity(const Fabric& fabric, PortId port) {
+  const Node& node = fabric.node_of(port);
+  if (!fabric[port].is_end_port()) return node.switch_info.pkey_capacity;
+  return std::max<std::size_t>(node.info.pkey_capacity, 1);
+}
+
+std::size_t pkey_block_count(std::size_t capacity) {
+  return (capacity + pkeys_per_block - 1) / pkeys_per_block;
+}
+
+BlockPlace pkey_place(const Fabric& fabric, PortId port, std::size_t block) {
+  const std::size_t number = fabric[port].is_end_port() ? 0 : raw(fabric[port].number);
+  return {fabric.end_port_of(port), Table::pkeys, static_cast<std::uint32_t>(number << 16 | block)};
+}
+
+}  // namespace
+
+std::vector<BlockPlace> pkey_places(const Fabric& fabric, PortId port) {
+  std::vector<BlockPlace> places(pkey_block_count(pkey_capacity(fabric, port)));
+  for (std::size_t block = 0; block < places.size(); ++block) {
+    places[block] = pkey_place(fabric, port, block);
+  }
+  return places;
+}
+
+PKeyTable empty_pkeys(const Fabric& fabric, PortId port) {
+  return PKeyTable(pkey_capacity(fabric, port));
+}
+
+std::optional<PKeyTable> held_pkeys(const Fabric& fabric, PortId port, const Held& held) {
+  PKeyTable table = empty_pkeys(fabric, port);
+  for (std::size_t first = 0; first < table.size(); first += pkeys_per_block) {
+    const Block* bytes = held.find(fabric, pkey_place(fabric, port, first / pkeys_per_block));
+    if (bytes == nullptr) return std::nullopt;
+    for (std::size_t i = 0; i < std::min(pkeys_per_block, table.size() - first); ++i) {
+      table[first + i] = static_cast<PKey>((*bytes)[2 * i] << 8 | (*bytes)[2 * i + 1]);
+    }
+  }
+  return table;
+}
+
+void append_pkey_writes(const Fabric& fabric, PortId port, const PKeyTable& table, const Held& held,
+                        std::vector<BlockWrite>& writes) {
+  for (std::size_t first = 0; first < table.size(); first += pkeys_per_block) {
+    BlockWrite write{.place = pkey_place(fabric, port, first / pkeys_per_block)};
+    const std::size_t count = std::min(pkeys_per_block, table.size() - first);
+    // What a device shows past the end of its table must not look like a difference.
+    const Block* found = count < pkeys_per_block ? held.find(fabric, write.place) : nullptr;
+    if (found != nullptr) write.bytes = *found;
+    for (std::size_t i = 0; i < count; ++i) {
+      write.bytes[2 * i] = static_cast<std::uint8_t>(raw(table[first + i]) >> 8);
+      write.bytes[2 * i + 1] = static_cast<std::uint8_t>(raw(table[first + i]));
+    }
+    writes.push_back(write);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,22 @@
+// One port's P_Key table: where its blocks are, and what they hold.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fabric/held.hpp"
+
+namespace weft {
+
+// By index, and as long as the port's capacity. A free slot is not is_valid().
+using PKeyTable = std::vector<PKey>;
+
+// `port` is an end port, or an external port of a switch.
+std::vector<BlockPlace> pkey_places(const Fabric& fabric, PortId port);
+// Nothing unless every block is known.
+std::optional<PKeyTable> held_pkeys(const Fabric& fabric, PortId port, const Held& held);
+PKeyTable empty_pkeys(const Fabric& fabric, PortId port);
+void append_pkey_writes(const Fabric& fabric, PortId port, const PKeyTable& table, const Held& held,
+                        std::vector<BlockWrite>& writes);
+
+}  // namespace weft

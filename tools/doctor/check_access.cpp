@@ -1,0 +1,213 @@
+// Who may talk to whom: partitions, and the IPoIB groups in them.
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include "fabric/names.hpp"
+#include "fabric/outline.hpp"
+#include "tools/doctor/checks.hpp"
+#include "tools/doctor/working.hpp"
+
+namespace weft::doctor {
+namespace {
+
+bool is_member(const PKeyTable& table, PKey partition) {
+  return std::ranges::count(table, partition_of(partition), partition_of) > 0;
+}
+
+void report_each(Chart& chart, Severity severity, const std::vector<PortId>& ports,
+                 const Problem& what) {
+  for (const PortId port : ports) {
+    if (chart.is_explained(port)) continue;
+    chart.add(severity, {what.code, name_of(chart.fabric, port), what.fault, what.cure}, {port});
+  }
+}
+
+void check_guards(Chart& chart, const KeyClasses& classes) {
+  const Fabric& fabric = chart.fabric;
+  for (const auto& [usable, ports] : classes) {
+    for (const PortId port : ports) {
+      PKeyTable dropped = held_pkeys(fabric, port, chart.subnet.tables).value_or(PKeyTable{});
+      std::erase_if(dropped, [&](PKey key) { return !is_valid(key) || is_member(usable, key); });
+      if (dropped.empty()) continue;
+      chart.add(Severity::warning,
+                {"partition-blocked", cable_name(fabric, port),
+                 fmt::format("drops P_Key {}: the host has it, but its switch port does not",
+                             fmt::join(dropped, ", ")),
+                 "Let the subnet manager sweep again, and see its log."},
+                {port, fabric[port].peer});
+    }
+  }
+}
+
+void check_full_members(Chart& chart, const KeyClasses& classes) {
+  std::map<PKey, std::vector<PortId>> limited;
+  std::set<PKey> has_full{default_partition};  // the SM's port is one, be it a switch's
+  for (const auto& [table, ports] : classes) {
+    for (const PKey key : table) {
+      if (is_full_member(key)) has_full.insert(partition_of(key));
+      if (is_valid(key)) std::ranges::copy(ports, std::back_inserter(limited[partition_of(key)]));
+    }
+  }
+  for (const auto& [partition, ports] : limited) {
+    if (has_full.contains(partition)) continue;
+    report_each(chart, Severity::warning, ports,
+                {.code = "partition-no-full-member",
+                 .fault = fmt::format("is a limited member of partition {}, which has no full "
+                                      "member, so nobody can talk on it",
+                                      as_full_member(partition)),
+                 .cure = "Make at least one a full member. In partitions.conf a member is limited "
+                         "unless it says =full."});
+  }
+}
+
+void check_class(Chart& chart, const KeyClasses& classes, const PKeyTable& table,
+                 const std::vector<PortId>& ports) {
+  bool has_others = false;
+  bool has_partner = false;
+  std::optional<PKey> beyond_index0;
+  for (const auto& [other, members] : classes) {
+    if (&members == &ports && ports.size() == 1) continue;
+    has_others = true;
+    const std::vector<PKey> common = common_partitions(table, other);
+    if (common.empty()) continue;
+    has_partner = has_partner || members != std::vector{chart.master()} || ports.size() == 1;
+    if (!can_talk(table.front(), other.front())) beyond_index0 = common.front();
+  }
+  if (!is_member(table, default_partition)) {
+    report_each(chart, Severity::warning, ports,
+                {.code = "partition-no-default",
+                 .fault = "is not in the default partition, so it cannot ask the SA for paths or "
+                          "join a group",
+                 .cure = "Make every port at least a limited member of 0x7fff."});
+  } else if (has_others && !has_partner) {
+    report_each(chart, Severity::warning, ports,
+                {.code = "partition-isolated",
+                 .fault = "shares no partition with any other host, the SM's aside, in which one "
+                          "of the two is a full member",
+                 .cure = "Add it to a partition, or make it a full member of the default one."});
+  } else if (beyond_index0) {
+    const auto index = std::ranges::find(table, partition_of(*beyond_index0), partition_of);
+    report_each(chart, Severity::warning, ports,
+                {.code = "partition-index0",
+                 .fault = fmt::format("talks to some hosts only on {}, at P_Key index {}; programs "
+                                      "that assume index 0 ({}) get no traffic through",
+                                      *beyond_index0, index - table.begin(), table.front()),
+                 .cure = "Tell them the P_Key or its index, or have the SM put that partition at "
+                         "index 0 (indx0 in partitions.conf)."});
+  }
+}
+
+std::optional<Problem> why_cannot_join(const Fabric& fabric, PortId port, PKey partition,
+                                       BroadcastGroup group) {
+  const Rate rate = running_mode(fabric, port).rate();
+  const Mtu mtu =
+      std::min(fabric[port].info.mtu_capacity, fabric[fabric[port].peer].info.mtu_capacity);
+  const std::string lead =
+      fmt::format("cannot join the IPoIB group of partition {}", as_full_member(partition));
+  if (rate != Rate{} && rate < group.rate) {
+    return Problem{"ipoib-group-too-fast", name_of(fabric, port),
+                   fmt::format("{}, which needs {} where its link has {}", lead, group.rate, rate),
+                   "Mend the link, or lower the partition's rate in the subnet manager's config."};
+  }
+  if (mtu == Mtu::unknown || mtu >= group.mtu) return std::nullopt;
+  return Problem{
+      "ipoib-group-mtu", name_of(fabric, port),
+      fmt::format("{}, which needs an MTU of {} where its link takes {}", lead, group.mtu, mtu),
+      "Lower the partition's MTU in the subnet manager's config."};
+}
+
+void check_joining(Chart& chart, PortId port, PKey partition, BroadcastGroup group) {
+  const auto problem = why_cannot_join(chart.fabric, port, partition, group);
+  if (!problem) return;
+  for (const std::string_view cause : {"link-narrow", "link-slow", "link-limited"}) {
+    Finding* slow = problem->code == "ipoib-group-too-fast" ? chart.find(cause, port) : nullptr;
+    if (slow == nullptr) continue;
+    slow->what.fault += ". So the host " + problem->fault;
+    return;
+  }
+  chart.add(Severity::warning, *problem, {port});
+}
+
+bool is_present(const Fabric& fabric, const config::Member& member) {
+  if (member.kind == config::Member::Kind::guid) return fabric.find_port(member.guid).has_value();
+  if (member.kind != config::Member::Kind::name_pattern) return true;
+  for (const NodeId node : fabric.nodes()) {
+    for (const std::string& name : {host_name(fabric[node]), fabric[node].description}) {
+      if (fnmatch(member.pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0) return true;
+    }
+  }
+  return false;
+}
+
+Problem absent_member(const Evidence& evidence, const config::Partition& partition,
+                      const config::Member& member) {
+  const bool by_guid = member.kind == config::Member::Kind::guid;
+  Problem problem{"partition-member-absent",
+                  by_guid ? to_string(member.guid) : '"' + member.pattern + '"',
+                  fmt::format("is a member of partition {} ({}), but no port of the fabric",
+                              partition.name, as_full_member(partition.key)),
+                  "If that host is not just switched off, correct the member."};
+  for (const SubnetEvidence& subnet : evidence.subnets) {
+    if (const auto node = subnet.fabric.find_node(member.guid); node && by_guid) {
+      problem.cure = fmt::format("That is the node GUID of {}: use its port GUID.",
+                                 name_of(subnet.fabric, *node));
+    }
+  }
+  return problem;
+}
+
+}  // namespace
+
+void check_partitions(Chart& chart) {
+  const KeyClasses classes = key_classes(chart.fabric, chart.subnet.tables);
+  check_guards(chart, classes);
+  check_full_members(chart, classes);
+  for (const auto& [table, ports] : classes) check_class(chart, classes, table, ports);
+}
+
+void check_broadcast_groups(Chart& chart) {
+  const SubnetEvidence& subnet = chart.subnet;
+  if (subnet.sa_is_silent && chart.master() != no_port && chart.find("unreachable") == nullptr) {
+    chart.adopt(Severity::error,
+                {"no-sa", name_of(chart.fabric, chart.master()),
+                 "is the master, but its SA does not answer, so new connections and IPoIB fail",
+                 "If that lasts, restart the subnet manager."});
+  }
+  if (subnet.groups.empty()) return;
+  if (std::ranges::none_of(subnet.groups, [](const auto& one) { return one.second.has_value(); })) {
+    return chart.add(Severity::info,
+                     {"ipoib-no-group", subnet.source,
+                      "is in no partition that has an IPoIB group, so IPoIB cannot come up",
+                      "If it is wanted, turn on ipoib for a partition in the SM's config."});
+  }
+  for (const auto& [table, ports] : key_classes(chart.fabric, subnet.tables)) {
+    bool may_have_one = false;
+    for (const PKey key : table) {
+      const auto known = subnet.groups.find(partition_of(key));
+      const bool is_unknown = known == subnet.groups.end();
+      may_have_one = may_have_one || (is_valid(key) && (is_unknown || known->second));
+      if (is_unknown || !known->second) continue;
+      for (const PortId port : ports) check_joining(chart, port, key, *known->second);
+    }
+    if (may_have_one) continue;
+    report_each(chart, Severity::warning, ports,
+                {.code = "ipoib-not-member",
+                 .fault = "cannot join an IPoIB group: it is in no partition that has one",
+                 .cure = "Make it a member of one in the subnet manager's config."});
+  }
+}
+
+void check_members(const Evidence& evidence, std::vector<Finding>& findings) {
+  if (evidence.subnets.empty()) return;
+  for (const config::Partition& partition : evidence.partitions) {
+    for (const config::Member& member : partition.members) {
+      const auto has_it = [&](const SubnetEvidence& one) { return is_present(one.fabric, member); };
+      if (std::ranges::any_of(evidence.subnets, has_it)) continue;
+      findings.push_back({Severity::warning, absent_member(evidence, partition, member)});
+    }
+  }
+}
+
+}  // namespace weft::doctor

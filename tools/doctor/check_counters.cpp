@@ -1,0 +1,173 @@
+// What the ports' counters tell: bad cables, flapping and congestion.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "fabric/names.hpp"
+#include "ib/text.hpp"
+#include "tools/doctor/checks.hpp"
+
+namespace weft::doctor {
+namespace {
+
+using mad::Counter;
+
+// What one cable's counters did between the samples.
+class CableCounters {
+ public:
+  CableCounters(const Chart& chart, PortId end)
+      : chart_{chart}, ends_{end, chart.fabric[end].peer} {}
+
+  // "SymbolErrorCounter +12 at leaf1 port 3", for each that rose.
+  [[nodiscard]] std::string rises(std::span<const Counter> counters) const {
+    return list(counters, [](mad::Reading before, mad::Reading after) {
+      const mad::Growth growth = mad::growth(before, after);
+      if (growth.amount == 0) return std::string{};
+      return growth.reset ? fmt::format("was reset, and rose by at least {}", growth.amount)
+                          : fmt::format("+{}", growth.amount);
+    });
+  }
+  [[nodiscard]] std::string saturated(std::span<const Counter> counters) const {
+    return list(counters, [](mad::Reading, mad::Reading after) {
+      return std::string{after.saturated ? "is stuck at its maximum" : ""};
+    });
+  }
+  [[nodiscard]] std::string totals(std::span<const Counter> counters, std::uint64_t least) const {
+    return list(counters, [&](mad::Reading, mad::Reading after) {
+      return after.value >= least ? std::to_string(after.value) : "";
+    });
+  }
+
+ private:
+  template <typename Describe>
+  [[nodiscard]] std::string list(std::span<const Counter> counters, Describe describe) const {
+    std::vector<std::string> items;
+    for (const PortId port : ends_) {
+      for (const Counter counter : counters) {
+        const auto readings = chart_.subnet.counters.readings(port, counter);
+        const std::string words = readings ? describe(readings->first, readings->second) : "";
+        if (words.empty()) continue;
+        items.push_back(fmt::format("{} {} at {}", mad::counter_names()[raw(counter)].standard,
+                                    words, name_of(chart_.fabric, port)));
+      }
+    }
+    return fmt::format("{}", fmt::join(items, ", "));
+  }
+
+  const Chart& chart_;
+  std::array<PortId, 2> ends_;
+};
+
+void check_cable_counters(Chart& chart, PortId end) {
+  // A host's every boot takes its link down, so a few such falls mean nothing.
+  constexpr std::uint64_t many_falls = 20;
+  constexpr std::array falls{Counter::link_downed};
+  // PortRcvRemotePhysicalErrors is left out: it counts what another cable has damaged.
+  constexpr std::array damage{Counter::symbol_errors, Counter::link_recoveries,
+                              Counter::receive_errors, Counter::link_integrity_errors,
+                              Counter::buffer_overruns};
+  constexpr std::array refusals{Counter::transmit_constraint_errors,
+                                Counter::receive_constraint_errors};
+  const Fabric& fabric = chart.fabric;
+  const CableCounters cable{chart, end};
+  const auto report = [&](Severity severity, std::string code, std::string_view lead,
+                          const std::string& evidence, std::string_view cure) {
+    if (evidence.empty()) return false;
+    chart.add(severity,
+              {std::move(code), cable_name(fabric, end), fmt::format("{}: {}", lead, evidence),
+               std::string{cure}},
+              {end, fabric[end].peer});
+    return true;
+  };
+  constexpr std::string_view watch = "Clear them with `weft counters --reset`, and look again.";
+  using enum Severity;
+  report(warning, "pkey-violations", "drops packets of a partition that its host is not in",
+         cable.rises(refusals), "A program there uses a wrong P_Key: see `weft reach`.");
+  if (report(warning, "link-flapping", "went down and came back just now", cable.rises(falls),
+             cable_cure)) {
+    return;
+  }
+  if (report(warning, "link-errors", "is damaging packets", cable.rises(damage), cable_cure))
+    return;
+  if (report(warning, "counter-saturated", "has had more errors than it can count",
+             cable.saturated(damage), watch)) {
+    return;
+  }
+  if (report(info, "link-flapped", "has often gone down in the past",
+             cable.totals(falls, many_falls), watch)) {
+    return;
+  }
+  report(info, "errors-past", "has had errors, which are not rising now", cable.totals(damage, 1),
+         watch);
+}
+
+// What shows that a port is held up; empty if it is not.
+std::string signs_of_congestion(const CounterSamples& samples, PortId port) {
+  // Ticks differ between models. At the 4 ns of many, this is a tenth of the time.
+  constexpr double most_ticks_a_second = 25e6;
+  const double seconds = std::chrono::duration<double>{samples.apart}.count();
+  const auto rise = [&](Counter counter) {
+    const auto readings = samples.readings(port, counter);
+    return readings ? mad::growth(readings->first, readings->second).amount : 0;
+  };
+  if (const auto dropped = rise(Counter::transmit_discards); dropped > 0) {
+    return fmt::format("dropped {} that it could not send", counted(dropped, "packet"));
+  }
+  const auto ticks = static_cast<double>(rise(Counter::transmit_wait));
+  if (ticks <= most_ticks_a_second * seconds) return {};
+  return fmt::format("waits to send for {:.0f} million ticks a second", ticks / seconds / 1e6);
+}
+
+// Congestion spreads back toward the senders, so only the ports at its head are named.
+void check_congestion(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  std::map<PortId, std::string> held_up;
+  std::set<NodeId> blocked_switches;
+  for (const auto& [port, counters] : chart.subnet.counters.after) {
+    std::string signs = signs_of_congestion(chart.subnet.counters, port);
+    if (signs.empty() || !fabric[port].is_cabled()) continue;
+    held_up.emplace(port, std::move(signs));
+    if (fabric.node_of(port).is_switch()) blocked_switches.insert(fabric[port].node);
+  }
+  std::map<PortId, std::string> heads = held_up;
+  std::erase_if(heads, [&](const auto& entry) {
+    return blocked_switches.contains(fabric[fabric[entry.first].peer].node);
+  });
+  for (const auto& [port, signs] : heads.empty() ? held_up : heads) {
+    if (chart.is_explained(port)) continue;
+    const PortId peer = fabric[port].peer;
+    chart.add(
+        Severity::warning,
+        {"congestion", name_of(fabric, port),
+         fmt::format("{}, toward {}", signs, name_of(fabric, peer)),
+         fabric.node_of(peer).is_switch()
+             ? "More flows meet here than the link carries. `weft counters` shows the busiest."
+             : "That host takes data more slowly than it is sent. Check its load and its PCIe "
+               "slot, and how many send to it."},
+        {port});
+  }
+}
+
+}  // namespace
+
+void check_counters(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  const discovery::FabricCounters& counters = chart.subnet.counters.after;
+  if (counters.empty()) return;
+  for (const PortId end : fabric.cables()) check_cable_counters(chart, end);
+  check_congestion(chart);
+  std::set<PortId> silent_agents;
+  for (const auto& [port, read] : counters) {
+    if (!read && !chart.is_explained(port)) silent_agents.insert(fabric.end_port_of(port));
+  }
+  for (const PortId agent : silent_agents) {
+    chart.add(Severity::info,
+              {"counters-silent", name_of(fabric, agent),
+               "did not give its counters, so its errors were not checked",
+               "They need a route both ways, and full membership of the default partition at one "
+               "end."},
+              {agent});
+  }
+}
+
+}  // namespace weft::doctor

@@ -1,0 +1,292 @@
+// Whether the subnet is whole, managed and routed.
+#include <algorithm>
+
+#include "discovery/gaps.hpp"
+#include "fabric/names.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/fabric_view.hpp"
+#include "tools/doctor/checks.hpp"
+#include "tools/doctor/working.hpp"
+#include "verify/unicast.hpp"
+
+namespace weft::doctor {
+namespace {
+
+std::set<unsigned> lids_routed_through(const Chart& chart, PortId port) {
+  const Fabric& fabric = chart.fabric;
+  const auto blocks = chart.subnet.tables.unicast(fabric[fabric.end_port_of(port)].guid);
+  const unsigned top = raw(fabric.node_of(port).switch_info.settings.linear_top);
+  std::set<unsigned> lids;
+  for (unsigned lid = 1; lid <= top && lid / lids_per_block < blocks.size(); ++lid) {
+    const auto& block = blocks[lid / lids_per_block];
+    if (block && (*block)[lid % lids_per_block] == raw(fabric[port].number)) lids.insert(lid);
+  }
+  return lids;
+}
+
+// A silent switch is silent at each of its cables. The routes to one LID through several tell.
+std::vector<std::vector<PortId>> silent_ports_by_node(const Chart& chart) {
+  std::vector<std::vector<PortId>> groups;
+  std::map<unsigned, std::size_t> group_of_lid;
+  for (const PortId port : chart.fabric.ports()) {
+    if (chart.fabric[port].gap != Gap::silent) continue;
+    const std::set<unsigned> lids = lids_routed_through(chart, port);
+    std::size_t group = groups.size();
+    for (const unsigned lid : lids) {
+      if (group_of_lid.contains(lid)) group = std::min(group, group_of_lid[lid]);
+    }
+    if (group == groups.size()) groups.emplace_back();
+    groups[group].push_back(port);
+    for (const unsigned lid : lids) group_of_lid.emplace(lid, group);
+  }
+  return groups;
+}
+
+std::string manager_name(const Chart& chart, const SeenManager& manager) {
+  return fmt::format("{} (priority {})", name_of(chart.fabric, manager.port), manager.priority);
+}
+
+std::string why_standby(const Fabric& fabric, const SeenManager& own, const SeenManager& master) {
+  if (own.priority < master.priority) return "has the higher priority";
+  if (own.priority > master.priority) return "has yet to hand over";
+  return fabric[master.port].guid < fabric[own.port].guid ? "has the lower GUID"
+                                                          : "was the master first";
+}
+
+void check_standbys(Chart& chart, const SeenManager& master) {
+  const Fabric& fabric = chart.fabric;
+  bool any = false;
+  for (const SeenManager& manager : chart.subnet.managers) {
+    if (manager.state != SmState::standby) continue;
+    any = true;
+    if (fabric[manager.port].node != fabric[fabric.origin()].node) continue;
+    chart.add(Severity::info,
+              {"sm-standby", name_of(fabric, manager.port),
+               fmt::format("stands by with priority {}, because {} {}; the local config is not in "
+                           "force",
+                           manager.priority, manager_name(chart, master),
+                           why_standby(fabric, manager, master)),
+               "To make it the master, give it the higher priority, or stop the other SM."},
+              {manager.port});
+  }
+  if (any) return;
+  chart.add(Severity::info,
+            {"no-standby", name_of(fabric, master.port), "is the only subnet manager",
+             "Run weftd on a second host too, and it takes over if this one fails."},
+            {master.port});
+}
+
+void report_no_master(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  const std::vector<PortId> cables = fabric.cables();
+  std::vector<PortId> idle = cables;
+  std::erase_if(idle, [&](PortId end) { return carries_data(fabric, end); });
+  const bool local_is_active = carries_data(fabric, fabric.origin()) ||
+                               (fabric.node_of(fabric.origin()).is_switch() && idle.empty());
+  std::string fault =
+      local_is_active
+          ? "is Active, but its subnet has no master SM any more: no fault is mended, and no "
+            "new connection or IPoIB join is answered"
+          : fmt::format("is {}: it has a link, but no subnet manager serves this port",
+                        fabric[fabric.origin()].info.state);
+  if (!idle.empty())
+    fault += fmt::format("; {} of {} wait for one", idle.size(), counted(cables.size(), "link"));
+  std::string cure = "Start weftd on one host of this subnet.";
+  for (const SeenManager& manager : chart.subnet.managers) {
+    cure = fmt::format("The SM on {} {}. If that lasts, restart it.", name_of(fabric, manager.port),
+                       manager.answers ? "is " + to_string(manager.state) : "does not answer");
+  }
+  chart.add(Severity::error, {"no-sm", chart.subnet.source, fault, cure}, idle);
+}
+
+void check_idle_links(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  const std::string cure =
+      chart.subnet.live ? "If that lasts, the master's log, or `weft events` there, says why."
+                        : "Run `weft doctor` on the live fabric.";
+  const auto is_idle = [&](PortId end) {
+    return fabric[end].is_cabled() && state_is_known(fabric[end]) && !carries_data(fabric, end);
+  };
+  for (const NodeId node : fabric.switches()) {
+    std::vector<PortId> ports;
+    for (const PortId port : fabric.external_ports(node)) {
+      if (fabric[port].is_cabled()) ports.push_back(port);
+    }
+    if (ports.size() < 2 || !std::ranges::all_of(ports, is_idle)) continue;
+    ports.push_back(fabric[node].first_port);
+    chart.add(Severity::error,
+              {"port-not-active", name_of(fabric, node),
+               "has links, but the subnet manager has made none of them Active", cure},
+              ports);
+  }
+  for (const PortId end : fabric.cables()) {
+    if (!is_idle(end) || chart.is_explained(end)) continue;
+    chart.add(
+        Severity::error,
+        {"port-not-active", cable_name(fabric, end),
+         fmt::format("is {}: the subnet manager has not made it Active", link_state(fabric, end)),
+         cure},
+        {end, fabric[end].peer});
+  }
+}
+
+void check_duplicate_lids(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  std::map<Lid, std::vector<PortId>> holders;
+  for (const PortId port : fabric.end_ports()) {
+    holders[fabric[port].info.settings.lids.base].push_back(port);
+  }
+  for (Problem& problem : verify::duplicate_lids(fabric)) {
+    std::vector<PortId> ports = chart.ports_in(problem.place);
+    if (!ports.empty()) ports = holders[fabric[ports.front()].info.settings.lids.base];
+    chart.add(Severity::error, std::move(problem), ports);
+  }
+}
+
+}  // namespace
+
+void check_gaps(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  for (const std::vector<PortId>& ports : silent_ports_by_node(chart)) {
+    Problem problem = discovery::gap_at(fabric, ports.front());
+    if (ports.size() > 1) {
+      std::vector<std::string> names;
+      for (const PortId port : ports) names.push_back(name_of(fabric, port));
+      problem.place = some_of(names);
+      problem.fault = "have links, but the switch behind them does not answer";
+      problem.cure = "It may still carry traffic. Check its M_Key, and restart it if it stays so.";
+    }
+    chart.add(Severity::error, std::move(problem), ports);
+  }
+  for (const PortId port : fabric.ports()) {
+    if (fabric[port].gap == Gap::none || fabric[port].gap == Gap::silent) continue;
+    chart.add(Severity::error, discovery::gap_at(fabric, port), {port});
+  }
+  for (const NodeId node : fabric.nodes()) {
+    if (!fabric[node].silent) continue;
+    chart.add(Severity::error,
+              {"node-silent", name_of(fabric, node), "stopped answering while it was being read",
+               "It may still carry traffic. Restart it if it stays silent."},
+              {fabric[node].first_port});
+  }
+}
+
+void check_managers(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  if (!chart.subnet.live || fabric.cables().empty()) return;
+  std::vector<SeenManager> masters = chart.subnet.managers;
+  std::erase_if(masters, [](const SeenManager& one) { return one.state != SmState::master; });
+  if (masters.empty()) return report_no_master(chart);
+
+  for (const SeenManager& manager : chart.subnet.managers) {
+    if (manager.answers) continue;
+    chart.add(Severity::warning,
+              {"sm-silent", name_of(fabric, manager.port),
+               "shows that it runs a subnet manager, which does not answer and cannot take over",
+               "Restart the subnet manager there."},
+              {manager.port});
+  }
+  if (masters.size() == 1) return check_standbys(chart, masters.front());
+  std::vector<std::string> names;
+  std::vector<PortId> ports;
+  for (const SeenManager& master : masters) {
+    names.push_back(manager_name(chart, master));
+    ports.push_back(master.port);
+  }
+  chart.add(Severity::error,
+            {"two-masters", some_of(names), "each act as the master, and undo each other's work",
+             "SMs with different SM_Keys ignore each other: give them the same, or stop one."},
+            ports);
+}
+
+void check_states(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  if (chart.find("no-sm") == nullptr) check_idle_links(chart);
+  check_duplicate_lids(chart);
+  for (const NodeId node : fabric.switches()) {
+    for (const PortId port : fabric.external_ports(node)) {
+      const PortInfo& info = fabric[port].info;
+      if (info.physical_state == PhysicalState::disabled) {
+        chart.add(Severity::info,
+                  {"port-disabled", name_of(fabric, port), "is Disabled",
+                   "If it should carry a link, run `weft port NODE:PORT --enable`."},
+                  {port});
+      } else if (info.physical_state == PhysicalState::training) {
+        chart.add(Severity::warning,
+                  {"link-training", name_of(fabric, port), "sees a far end, but has no link to it",
+                   "If that lasts, reseat or replace the cable, and check that both ends enable "
+                   "a common speed."},
+                  {port});
+      }
+    }
+  }
+}
+
+void check_routes(Chart& chart) {
+  const SubnetEvidence& subnet = chart.subnet;
+  if (!subnet.live) return;
+  const WorkingPart working{subnet.fabric, subnet.tables};
+  if (working.fabric.switches().empty() || working.fabric.cables().empty()) return;
+  const std::vector<NodeId> unread = unread_switches(working.fabric, subnet.tables);
+  for (const NodeId node : unread) {
+    chart.adopt(Severity::warning,
+                {"table-unread", name_of(working.fabric, node),
+                 "did not give its whole forwarding table, so routes were not checked",
+                 "Try again. If it stays so, restart the switch."});
+  }
+  if (!unread.empty()) return;
+  verify::Verdict verdict =
+      verify::verify_unicast({working.fabric, working.addresses, working.tables});
+  for (Problem& hazard : verdict.hazards) {
+    const std::vector<PortId> ports = chart.ports_in(hazard.place);
+    chart.add(Severity::error, std::move(hazard), ports);
+  }
+  // Where two ports have one LID, its routes cannot suit both.
+  if (chart.find("duplicate-lid") != nullptr) return;
+  for (Problem& shortfall : verdict.shortfalls) chart.adopt(Severity::error, std::move(shortfall));
+}
+
+void check_names(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  for (const PortId port : host_ports(fabric)) {
+    const Node& node = fabric.node_of(port);
+    if (node.info.kind != NodeKind::host || node.silent || !host_name(node).empty()) continue;
+    chart.add(Severity::info,
+              {"host-unnamed",
+               fmt::format("{} (at {})", name_of(node), name_of(fabric, fabric[port].peer)),
+               "has no host name in its description",
+               "Run rdma-ndd there, or name it with --node-name-map."},
+              {port});
+  }
+}
+
+void check_firmware(Chart& chart) {
+  const Fabric& fabric = chart.fabric;
+  using Model = std::pair<std::uint16_t, std::string>;
+  std::map<Model, std::map<std::string, std::vector<NodeId>>> models;
+  for (const auto& [node, firmware] : chart.subnet.firmware) {
+    models[{fabric[node].info.device_id, firmware.board}][firmware.version].push_back(node);
+  }
+  for (const auto& [model, versions] : models) {
+    const auto& [usual, most] =
+        *std::ranges::max_element(versions, {}, [](const auto& one) { return one.second.size(); });
+    for (const auto& [version, nodes] : versions) {
+      if (version == usual) continue;
+      std::vector<std::string> names;
+      std::vector<PortId> ports;
+      for (const NodeId node : nodes) {
+        names.push_back(name_of(fabric, node));
+        ports.push_back(fabric[node].first_port);
+      }
+      chart.add(Severity::info,
+                {"firmware-mixed", some_of(names),
+                 fmt::format("{} firmware {}, where {} of the same model ({}) {} {}",
+                             nodes.size() == 1 ? "has" : "have", version, most.size(), model.second,
+                             most.size() == 1 ? "has" : "have", usual),
+                 "Keep each model on one version."},
+                ports);
+    }
+  }
+}
+
+}  // namespace weft::doctor

@@ -1,0 +1,197 @@
+#include "tools/doctor/checks.hpp"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "ib/text.hpp"
+
+namespace weft::doctor {
+namespace {
+
+// An earlier check may have said the same of the port, with more evidence.
+void add_surprises(const Evidence& evidence, Chart& chart, std::vector<bool>& taken) {
+  for (std::size_t i = 0; i < evidence.surprises.size(); ++i) {
+    const Change& change = evidence.surprises[i];
+    std::vector<PortId> ports;
+    for (const PortKey key : change.ports) {
+      if (const auto port = chart.fabric.find_port(key)) ports.push_back(*port);
+    }
+    const bool is_last_subnet = &chart.subnet == &evidence.subnets.back();
+    if (taken[i] || (ports.empty() && !is_last_subnet)) continue;
+    taken[i] = true;
+    const auto is_known = [&](PortId port) {
+      return chart.fabric[port].gap != Gap::none ||
+             (change.what.code == "link-degraded" && (chart.find("link-narrow", port) != nullptr ||
+                                                      chart.find("link-slow", port) != nullptr ||
+                                                      chart.find("link-limited", port) != nullptr));
+    };
+    if (std::ranges::none_of(ports, is_known)) chart.add(change.severity, change.what, ports);
+  }
+}
+
+// The daemon has watched for longer, and knows what it was refused.
+void add_daemon_news(const control::Reply& status, Chart& chart) {
+  for (const control::Subnet& subnet : status.subnets) {
+    if (!chart.fabric.find_port(subnet.guid)) continue;
+    for (const Problem& problem : subnet.problems) {
+      const bool is_of_one_link = problem.code.starts_with("link-");
+      if (problem.code == "config-not-in-force") continue;  // sm-standby says so
+      if (is_of_one_link || chart.find(problem.code) == nullptr) {
+        chart.adopt(Severity::warning, problem);
+      }
+    }
+    if (!subnet.refused_joins) continue;
+    for (const control::RefusedJoin& join : *subnet.refused_joins) {
+      chart.adopt(Severity::info, join.why);
+    }
+  }
+}
+
+bool has_code(const std::vector<Finding>& findings, std::string_view code) {
+  return std::ranges::any_of(findings, [&](const Finding& one) { return one.what.code == code; });
+}
+
+void add_local_news(const Evidence& evidence, std::vector<Finding>& findings) {
+  std::vector<Problem> problems;
+  if (evidence.host) problems = evidence.host->ipoib;
+  if (evidence.daemon) std::ranges::copy(evidence.daemon->problems, std::back_inserter(problems));
+  std::erase_if(problems, [&](const Problem& problem) {
+    return problem.code == "ipoib-port-not-active"
+               ? has_code(findings, "no-sm") || has_code(findings, "port-not-active")
+               : has_code(findings, problem.code) && problem.code != "ipoib-no-group";
+  });
+  if (std::ranges::count(problems, "ipoib-no-group", &Problem::code) > 0) {
+    std::erase_if(findings, [](const Finding& one) { return one.what.code == "ipoib-no-group"; });
+  }
+  for (Problem& problem : problems) findings.push_back({Severity::warning, std::move(problem)});
+}
+
+// Two bad cables are two causes, but two ports that are set alike have one.
+std::size_t fewest_to_merge(std::string_view code) {
+  constexpr std::array by_setting{"link-limited",  "link-mixed",    "host-unnamed",
+                                  "port-disabled", "port-ethernet", "counters-silent",
+                                  "pcie-limit"};
+  const bool has_one_cause = std::ranges::count(by_setting, code) > 0 ||
+                             code.starts_with("partition-") || code.starts_with("ipoib-");
+  return has_one_cause ? 2 : 4;
+}
+
+}  // namespace
+
+std::string some_of(std::span<const std::string> names) {
+  constexpr std::size_t most_names = 3;
+  if (names.size() < 2) return names.empty() ? "" : names.front();
+  const bool all = names.size() <= most_names + 1;
+  const auto first = names.first(all ? names.size() - 1 : most_names);
+  return fmt::format("{} and {}", fmt::join(first, ", "),
+                     all ? names.back() : fmt::format("{} more", names.size() - most_names));
+}
+
+Chart::Chart(const SubnetEvidence& examined, std::vector<Finding>& findings)
+    : subnet{examined}, fabric{examined.fabric}, findings_{findings} {}
+
+void Chart::add(Severity severity, Problem what, const std::vector<PortId>& ports) {
+  Finding& finding = findings_.emplace_back(Finding{severity, std::move(what)});
+  for (const PortId port : ports) {
+    if (port == no_port) continue;
+    finding.ports.push_back(fabric.key(port));
+    if (severity != Severity::info) explained_.insert(port);
+  }
+}
+
+void Chart::adopt(Severity severity, Problem what) {
+  const std::vector<PortId> ports = ports_in(what.place);
+  if (std::ranges::none_of(ports, [&](PortId port) { return is_explained(port); })) {
+    add(severity, std::move(what), ports);
+  }
+}
+
+bool Chart::is_explained(PortId port) const {
+  return explained_.contains(port) || explained_.contains(fabric[port].peer);
+}
+
+Finding* Chart::find(std::string_view code, PortId port) const {
+  const auto is_here = [&](PortKey key) {
+    const PortId peer = fabric[port].peer;
+    return key == fabric.key(port) || (peer != no_port && key == fabric.key(peer));
+  };
+  const auto found = std::ranges::find_if(findings_, [&](const Finding& finding) {
+    return finding.what.code == code &&
+           (port == no_port || std::ranges::any_of(finding.ports, is_here));
+  });
+  return found == findings_.end() ? nullptr : &*found;
+}
+
+std::vector<PortId> Chart::ports_in(std::string_view place) const {
+  if (!names_) names_.emplace(fabric);
+  std::vector<NamedPlace> places = names_->places(place);
+  for (const std::string_view rest : {" <-> ", " (LID ", ", ", " and "}) {
+    if (places.empty()) places = names_->places(place.substr(0, place.find(rest)));
+  }
+  if (places.size() != 1) return {};
+  const auto [node, port] = places.front();
+  if (port != no_port) return {port};
+  return {fabric.port(node, fabric.is_switch(node) ? management_port : PortNumber{1})};
+}
+
+PortId Chart::master() const {
+  const auto found = std::ranges::find(subnet.managers, SmState::master, &SeenManager::state);
+  return found == subnet.managers.end() ? no_port : found->port;
+}
+
+std::vector<Finding> diagnose(const Evidence& evidence) {
+  std::vector<Finding> findings;
+  std::vector<bool> surprises_taken(evidence.surprises.size());
+  check_host(evidence, findings);
+  for (const SubnetEvidence& subnet : evidence.subnets) {
+    std::vector<Finding> own;
+    Chart chart{subnet, own};
+    for (const Problem& problem : subnet.problems) chart.add(Severity::warning, problem);
+    for (const auto check :
+         {check_gaps, check_managers, check_states, check_link_modes, check_counters}) {
+      check(chart);
+    }
+    add_surprises(evidence, chart, surprises_taken);
+    for (const auto check : {check_uplinks, check_routes, check_partitions, check_broadcast_groups,
+                             check_names, check_firmware}) {
+      check(chart);
+    }
+    if (evidence.daemon) add_daemon_news(*evidence.daemon, chart);
+    std::ranges::move(own, std::back_inserter(findings));
+  }
+  check_members(evidence, findings);
+  add_local_news(evidence, findings);
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
+  return findings;
+}
+
+std::vector<Finding> merge_alike(std::vector<Finding> findings) {
+  using Likeness = std::tuple<Severity, std::string, std::string, std::string>;
+  const auto likeness = [](const Finding& one) {
+    return Likeness{one.severity, one.what.code, one.what.fault, one.what.cure};
+  };
+  std::map<Likeness, std::vector<std::size_t>> groups;
+  for (std::size_t i = 0; i < findings.size(); ++i) groups[likeness(findings[i])].push_back(i);
+
+  std::vector<Finding> merged;
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    const std::vector<std::size_t>& group = groups[likeness(findings[i])];
+    const bool merges = group.size() >= fewest_to_merge(findings[i].what.code);
+    if (merges && i != group.front()) continue;
+    Finding& finding = merged.emplace_back(findings[i]);
+    if (!merges) continue;
+    std::vector<std::string> places;
+    finding.ports.clear();
+    for (const std::size_t other : group) {
+      places.push_back(findings[other].what.place);
+      std::ranges::copy(findings[other].ports, std::back_inserter(finding.ports));
+    }
+    finding.what.place = "each of " + some_of(places);
+  }
+  return merged;
+}
+
+}  // namespace weft::doctor

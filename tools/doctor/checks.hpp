@@ -1,0 +1,70 @@
+// From evidence to findings. Nothing here does any I/O.
+//
+// The checks run from causes to effects. Each sees what those before it have found, and keeps quiet
+// about a port that is already explained, so that one cause is one finding.
+#pragma once
+
+#include <set>
+#include <span>
+
+#include "fabric/resolve.hpp"
+#include "tools/doctor/evidence.hpp"
+
+namespace weft::doctor {
+
+// Severity::info is a note, which is no bad news.
+using Finding = Change;
+
+// Each fault by itself, the worst first.
+std::vector<Finding> diagnose(const Evidence& evidence);
+// Findings that differ only in their place become one, where they are many or have one cause.
+std::vector<Finding> merge_alike(std::vector<Finding> findings);
+
+inline constexpr std::string_view cable_cure =
+    "Reseat both ends of the cable. If that does not help, replace it.";
+
+// "a, b, c and 4 more".
+std::string some_of(std::span<const std::string> names);
+
+// One subnet under examination, and the findings so far of all of them.
+class Chart {
+ public:
+  Chart(const SubnetEvidence& subnet, std::vector<Finding>& findings);
+
+  void add(Severity severity, Problem what, const std::vector<PortId>& ports = {});
+  // For another part's problem, whose ports are looked up from its place. Dropped if explained.
+  void adopt(Severity severity, Problem what);
+
+  // A warning or an error names this port or its cable.
+  [[nodiscard]] bool is_explained(PortId port) const;
+  // The first finding with this code, at this port or its cable if one is given.
+  [[nodiscard]] Finding* find(std::string_view code, PortId port = no_port) const;
+  [[nodiscard]] std::vector<PortId> ports_in(std::string_view place) const;
+  // no_port if there is none.
+  [[nodiscard]] PortId master() const;
+
+  const SubnetEvidence& subnet;
+  const Fabric& fabric;
+
+ private:
+  std::vector<Finding>& findings_;
+  std::set<PortId> explained_;
+  mutable std::optional<NameIndex> names_;  // made when first needed
+};
+
+// In the order in which they run.
+void check_host(const Evidence& evidence, std::vector<Finding>& findings);
+void check_gaps(Chart& chart);
+void check_managers(Chart& chart);
+void check_states(Chart& chart);
+void check_link_modes(Chart& chart);
+void check_counters(Chart& chart);
+void check_uplinks(Chart& chart);
+void check_routes(Chart& chart);
+void check_partitions(Chart& chart);
+void check_broadcast_groups(Chart& chart);
+void check_names(Chart& chart);
+void check_firmware(Chart& chart);
+void check_members(const Evidence& evidence, std::vector<Finding>& findings);
+
+}  // namespace weft::doctor

@@ -1,0 +1,171 @@
+// weft doctor: gather, diagnose, silence, report.
+#include <algorithm>
+#include <ctime>
+
+#include "config/show.hpp"
+#include "fabric/dump.hpp"
+#include "ib/text_file.hpp"
+#include "tools/commands.hpp"
+#include "tools/daemon/target.hpp"
+#include "tools/doctor/gather.hpp"
+#include "tools/doctor/report.hpp"
+#include "tools/doctor/silences.hpp"
+#include "tools/ipoib/interfaces.hpp"
+
+namespace weft::doctor {
+namespace {
+
+constexpr std::string_view default_silences = "/etc/weft/silences";
+
+std::chrono::year_month_day local_today() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  ::localtime_r(&now, &parts);
+  return std::chrono::year{parts.tm_year + 1900} / (parts.tm_mon + 1) / parts.tm_mday;
+}
+
+class DoctorCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "doctor",
+            .topic = Topic::diagnose,
+            .summary = "Check this host and the fabric, and say what is wrong and where",
+            .details =
+                "Works under any subnet manager or none, and writes nothing to the fabric.\n"
+                "Exits 1 on a warning or an error. Notes are no bad news.",
+            .examples =
+                "weft doctor\nweft doctor --local\nweft doctor --expect cables.csv\n"
+                "weft doctor --from fabric.net\nweft doctor --bundle report.tar"};
+  }
+
+  void declare(Options& options) override {
+    options.flag("--local", local_, "Check only this host: quick, and needs no privilege");
+    options.text("--expect", "FILE", expect_, "Compare with a dump, or a CSV of intended cables");
+    options.duration("-i,--interval", interval_, "How long to watch the counters; 1s if not given");
+    options.text("--silences", "FILE", silences_,
+                 fmt::format("Known faults to leave out; {} if not given", default_silences));
+    options.text("--config", "FILE", config_,
+                 "The SM's config, whose partitions' members to check");
+    options.text("--partitions", "FILE", partitions_, "The same for OpenSM's partitions.conf");
+    options.text("--bundle", "FILE", bundle_,
+                 "Also save a tar file for a bug report, with no keys");
+    options.text("--socket", "PATH", socket_, "The daemon's socket, if it is not the usual one");
+    source_.declare(options);
+  }
+
+  Exit run(Console& console) override {
+    if (local_ && (!source_.is_live() || !expect_.empty())) {
+      refuse_usage("--local", "looks at no fabric", "Leave out --from and --expect.");
+    }
+    if (socket_.empty() && !local_) socket_ = default_daemon_socket();
+    const std::vector<Silence> silences = read_silences();
+    const std::optional<config::Config> config = read_config();
+    Evidence evidence = gather(console);
+    if (config) evidence.partitions = config->access.partitions;
+
+    std::vector<Finding> findings = diagnose(evidence);
+    std::vector<Finding> silenced = take_silenced(findings, evidence, silences, local_today());
+    const Report report{what_was_seen(evidence), merge_alike(std::move(findings)),
+                        std::move(silenced)};
+    if (console.wants_json()) {
+      console.print(to_json(report));
+    } else {
+      print(report, console);
+    }
+    if (!bundle_.empty()) save_bundle(report, evidence, config, console);
+    return report.is_healthy() ? Exit::fine : Exit::bad_news;
+  }
+
+ private:
+  [[nodiscard]] std::vector<Silence> read_silences() const {
+    constexpr std::size_t most_bytes = 64 << 10;
+    const std::string path = silences_.empty() ? std::string{default_silences} : silences_;
+    if (silences_.empty() && (is_in_lab() || !config::disk_files().exists(path))) return {};
+    return parse_silences(read_text_file(path, most_bytes), path);
+  }
+
+  // This host's own config may be root's alone, and says nothing about a dump or a lab.
+  [[nodiscard]] std::optional<config::Config> read_config() const {
+    config::Sources sources;
+    if (!config_.empty()) sources.file = config_;
+    if (!partitions_.empty()) {
+      sources.overrides.push_back({"access.partitions_file", partitions_, "--partitions"});
+    }
+    const bool asked = !config_.empty() || !partitions_.empty();
+    if (!asked && (local_ || !source_.is_live() || is_in_lab())) return std::nullopt;
+    try {
+      return config::load(sources).config;
+    } catch (const Error&) {
+      if (asked) throw;
+      return std::nullopt;
+    }
+  }
+
+  // What keeps the doctor from a live fabric is a finding, and no failure of the doctor's.
+  std::vector<SeenSubnet> look_from(HostEvidence& host, Console& console) const {
+    try {
+      return source_.subnets(console);
+    } catch (const Error& error) {
+      const Problem& why = error.problem();
+      const bool is_of_host = why.code.starts_with("port-") || why.code == "class-refused" ||
+                              why.code == "no-permission" || why.code == "no-driver" ||
+                              why.code == "no-device";
+      if (!is_of_host) throw;
+      const bool is_said =
+          !host.obstacles.empty() || why.code == "port-ethernet" || why.code == "port-virtual";
+      if (!is_said) host.obstacles.push_back(why);
+      return {};
+    }
+  }
+
+  Evidence gather(Console& console) const {
+    Evidence evidence;
+    if (source_.is_live()) evidence.host = gather_host(source_.port_choice());
+    if (local_) return evidence;
+    const std::vector<SeenSubnet> seen =
+        evidence.host ? look_from(*evidence.host, console) : source_.subnets(console);
+    for (const SeenSubnet& subnet : seen) {
+      evidence.subnets.push_back(gather_subnet(subnet, interval_, console));
+    }
+    if (evidence.host) {
+      evidence.daemon = ask_daemon(socket_, "status");
+      // With the SA's word on the groups, this time.
+      if (!is_in_lab()) evidence.host->ipoib = ipoib::check_this_host();
+    }
+    if (!expect_.empty() && !seen.empty()) compare_with_expected(evidence);
+    return evidence;
+  }
+
+  void compare_with_expected(Evidence& evidence) const {
+    std::vector<const Fabric*> fabrics;
+    for (const SubnetEvidence& subnet : evidence.subnets) fabrics.push_back(&subnet.fabric);
+    const NameMap names = source_.name_map.empty() ? NameMap{} : read_name_map(source_.name_map);
+    std::vector<Problem> problems;
+    evidence.surprises = difference_from_file(expect_, merge(fabrics), problems, names);
+    for (Problem& problem : problems)
+      evidence.surprises.push_back({Severity::warning, std::move(problem)});
+  }
+
+  void save_bundle(const Report& report, const Evidence& evidence,
+                   const std::optional<config::Config>& config, Console& console) const {
+    std::vector<BundleFile> more;
+    if (config) more.push_back({"weft.toml", to_toml(*config, config::Secrets::hidden)});
+    if (const auto events = evidence.daemon ? ask_daemon(socket_, "events") : std::nullopt) {
+      more.push_back({"events.json", control::encode(*events)});
+    }
+    save_file(bundle_, to_bundle(report, evidence, std::move(more)));
+    console.note(fmt::format("Saved {}. It holds host names and GUIDs, but no keys.", bundle_));
+  }
+
+  FabricSource source_;
+  bool local_{};
+  std::chrono::milliseconds interval_ = 1s;
+  std::string expect_, silences_, config_, partitions_, bundle_, socket_;
+};
+
+}  // namespace
+}  // namespace weft::doctor
+
+std::unique_ptr<weft::Command> weft::doctor_command() {
+  return std::make_unique<doctor::DoctorCommand>();
+}

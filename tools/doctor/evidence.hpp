@@ -1,0 +1,72 @@
+// All that the doctor has seen, as plain values: gather.hpp fills them in, checks.hpp judges them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "control/messages.hpp"
+#include "fabric/difference.hpp"
+#include "fabric/held.hpp"
+#include "mad/local_ports.hpp"
+#include "tools/doctor/samples.hpp"
+#include "tools/pcie.hpp"
+
+namespace weft::doctor {
+
+struct LocalPortEvidence {
+  mad::LocalPort port;
+  LinkMode mode;
+  PcieSlot slot;
+};
+
+struct HostEvidence {
+  std::vector<LocalPortEvidence> ports;  // those that the user chose, or all
+  bool chosen{};
+  std::vector<Problem> obstacles;  // no driver, no device, no permission
+  std::vector<Problem> ipoib;
+};
+
+// A port that shows IsSM.
+struct SeenManager {
+  PortId port{};
+  bool answers{};
+  std::uint8_t priority{};
+  SmState state{};
+};
+
+struct BroadcastGroup {
+  Mtu mtu{};
+  Rate rate{};
+};
+
+struct Firmware {
+  std::string board;  // the PSID, which says what firmware fits
+  std::string version;
+};
+
+struct SubnetEvidence {
+  std::string source;  // a file's name, or a local port's
+  Fabric fabric;
+  std::vector<Problem> problems;  // of reading a dump
+  bool live{};                    // otherwise all that follows is empty
+  std::vector<SeenManager> managers;
+  Held tables;  // forwarding and P_Key tables
+  CounterSamples counters;
+  bool sa_is_silent{};
+  // By partition, for those that the SA could be asked about; nothing if there is no group.
+  std::map<PKey, std::optional<BroadcastGroup>> groups;
+  std::map<NodeId, Firmware> firmware;
+};
+
+struct Evidence {
+  std::optional<HostEvidence> host;  // not for dumps
+  std::vector<SubnetEvidence> subnets;
+  std::optional<control::Reply> daemon;  // its status, if one runs on this host
+  std::vector<config::Partition> partitions;
+  std::vector<Change> surprises;  // against the expected cabling
+};
+
+}  // namespace weft::doctor

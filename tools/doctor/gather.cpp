@@ -1,0 +1,208 @@
+#include "tools/doctor/gather.hpp"
+
+#include <algorithm>
+
+#include "control/client.hpp"
+#include "discovery/table_reader.hpp"
+#include "ib/text.hpp"
+#include "mad/attributes.hpp"
+#include "mad/sa_records.hpp"
+#include "tools/cli/live_subnet.hpp"
+#include "tools/devices/inventory.hpp"
+#include "tools/doctor/working.hpp"
+#include "tools/ipoib/interfaces.hpp"
+
+namespace weft::doctor {
+namespace {
+
+void ask_managers(const SeenSubnet& seen, mad::Batch& batch, std::vector<SeenManager>& managers) {
+  for (const PortId port : seen.fabric.end_ports()) {
+    if (seen.fabric[port].info.capabilities.has(Capability::is_sm)) managers.push_back({port});
+  }
+  for (SeenManager& manager : managers) {
+    const auto agent = seen.live->survey().agent(seen.fabric.key(manager.port));
+    if (!agent) continue;
+    batch.ask(mad::smp_get(*agent, mad::Attribute::sm_info), [&manager](const mad::Reply& reply) {
+      if (!reply.ok()) return;
+      const SmInfo info = mad::decode_sm_info(mad::smp_data(reply.bytes));
+      manager = {manager.port, true, info.priority, info.state};
+    });
+  }
+}
+
+// An SA tells only of the partitions that the asking port is in.
+void ask_groups(mad::Batch& batch, SubnetEvidence& subnet) {
+  namespace member = mad::member_record;
+  const Fabric& fabric = subnet.fabric;
+  const PortSettings& own = fabric[fabric.origin()].info.settings;
+  for (const PKey key : held_pkeys(fabric, fabric.origin(), subnet.tables).value_or(PKeyTable{})) {
+    if (!is_valid(key)) continue;
+    const Gid broadcast{0xFF12'401BULL << 32 | std::uint64_t{raw(as_full_member(key))} << 16,
+                        0xFFFF'FFFF};
+    const auto query = mad::Record{member::layout}.set(member::mgid, broadcast);
+    batch.ask({.to = {.lid = own.sm_lid, .queue_pair = 1, .sl = own.sm_sl},
+               .mad = mad::sa_request(mad::Method::get_table, query)},
+              [&subnet, key](const mad::Reply& reply) {
+                subnet.sa_is_silent = subnet.sa_is_silent || !reply.answered;
+                if (!reply.ok()) return;
+                auto& group = subnet.groups[partition_of(key)];
+                for (const mad::Record& record : mad::sa_records(member::layout, reply.bytes)) {
+                  if (!record.get<Gid>(member::mgid).is_multicast()) continue;
+                  group = {mtu_of_code(record.get(member::mtu)),
+                           rate_of_code(record.get(member::rate)).value_or(Rate{})};
+                }
+              });
+  }
+}
+
+// Mellanox's GeneralInfo. Devices since SwitchX leave the three one-byte numbers at zero.
+Firmware decode_firmware(mad::Bytes mad) {
+  constexpr unsigned narrow_at = 65;
+  constexpr unsigned board_at = 80;
+  constexpr unsigned wide_at = 100;
+  const auto version = [&](unsigned at, unsigned bytes) {
+    const auto part = [&](unsigned n) {
+      return read_bits(mad, mad::at_byte(at + n * bytes, 8 * bytes));
+    };
+    return fmt::format("{}.{}.{}", part(0), part(1), part(2));
+  };
+  const mad::Bytes board = mad.subspan(board_at, 16);
+  return {printable(std::string(board.begin(), std::ranges::find(board, 0))),
+          mad[narrow_at] != 0 ? version(narrow_at, 1) : version(wide_at, 4)};
+}
+
+// The standard has no way to ask. ibsim would hand this class to an SM, and crash it.
+void ask_firmware(const SeenSubnet& seen, mad::Batch& batch, SubnetEvidence& subnet) {
+  constexpr std::uint32_t mellanox = 0x02C9;
+  constexpr mad::Class mellanox_class{0x0A};
+  constexpr std::uint16_t general_info = 0x17;
+  if (seen.live->session().port().is_simulated()) return;
+  const Fabric& fabric = subnet.fabric;
+  std::set<NodeId> asked;
+  for (const auto& [port, counters] : subnet.counters.before) {
+    const NodeId node = fabric[port].node;
+    if (!counters || fabric[node].info.vendor_id != mellanox || !asked.insert(node).second)
+      continue;
+    const Lid lid = fabric[fabric.end_port_of(port)].info.settings.lids.base;
+    mad::Request request{.to = {.lid = lid, .queue_pair = 1}, .target = raw(fabric[node].guid())};
+    mad::encode_header(
+        {.management_class = mellanox_class, .method = mad::Method::get, .attribute = general_info},
+        request.mad);
+    batch.ask(request, [&subnet, node](const mad::Reply& reply) {
+      if (reply.ok()) subnet.firmware[node] = decode_firmware(reply.bytes);
+    });
+  }
+}
+
+// Of the ports that a packet could get to and back from, so that no time goes on the others.
+std::vector<PortId> ports_worth_asking(const Fabric& fabric) {
+  std::vector<PortId> ports = discovery::counted_ports(fabric);
+  const PortId origin = fabric.origin();
+  const bool can_ask = fabric.node_of(origin).is_switch() || carries_data(fabric, origin);
+  std::erase_if(ports, [&](PortId port) { return !can_ask || !carries_data(fabric, port); });
+  return ports;
+}
+
+LinkMode mode_of(const std::vector<devices::Device>& inventory, const mad::LocalPort& port) {
+  for (const devices::Device& device : inventory) {
+    for (const devices::DevicePortFacts& facts : device.ports) {
+      if (facts.port.device == port.device) return facts.mode.value_or(LinkMode{});
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+HostEvidence gather_host(const mad::PortChoice& choice) {
+  const mad::LocalHost local = mad::list_local_ports();
+  const std::vector<devices::Device> inventory = devices::take_inventory(local);
+  HostEvidence host{.chosen = choice.number.has_value()};
+  for (const mad::LocalPort& port : local.ports) {
+    const auto is_its_twin = [&](const mad::LocalPort& other) {
+      return other.general_services == port.device;
+    };
+    if (!choice.matches(port) || std::ranges::any_of(local.ports, is_its_twin)) continue;
+    host.ports.push_back({port, mode_of(inventory, port), read_pcie_slot(port.device.adapter)});
+  }
+  if (mad::fit_ports(local, choice).empty()) {
+    const Problem why = mad::why_none_fit(local, choice);
+    if (why.code == "no-such-port") throw Error{why};
+    if (why.code == "no-driver" || why.code == "no-device") host.obstacles.push_back(why);
+  }
+  if (std::ranges::none_of(local.ports, &mad::LocalPort::is_simulated)) {
+    host.ipoib = ipoib::check(ipoib::list_interfaces());
+  }
+  return host;
+}
+
+SubnetEvidence first_sight(const SeenSubnet& seen) {
+  SubnetEvidence subnet{.source = seen.source, .fabric = seen.fabric, .problems = seen.problems};
+  // The checks say more about these.
+  std::erase_if(subnet.problems,
+                [](const Problem& one) { return one.code == "fabric-incomplete"; });
+  return subnet;
+}
+
+Held read_tables(const SeenSubnet& seen, Console& console) {
+  const Fabric& fabric = seen.fabric;
+  std::vector<BlockPlace> blocks = discovery::unicast_blocks(fabric);
+  const auto add_pkeys = [&](PortId port) {
+    std::ranges::copy(pkey_places(fabric, port), std::back_inserter(blocks));
+  };
+  if (fabric.node_of(fabric.origin()).is_switch()) add_pkeys(fabric.origin());
+  for (const PortId port : host_ports(fabric)) {
+    add_pkeys(port);
+    const PortId guard = fabric.attachment(port);
+    if (guard == no_port) continue;
+    const PortSettings& settings = fabric[guard].info.settings;
+    if (settings.enforce_inbound || settings.enforce_outbound) add_pkeys(guard);
+  }
+  Held held;
+  seen.live->read_tables(fabric, std::move(blocks), held, console);
+  return held;
+}
+
+discovery::FabricCounters read_counters(const SeenSubnet& seen, std::span<const PortId> ports,
+                                        Console& console) {
+  discovery::FabricCounters counters;
+  mad::Batch batch{seen.live->session().window()};
+  discovery::read_counters(batch, seen.fabric, ports, counters);
+  seen.live->run(batch, "Reading counters", console);
+  return counters;
+}
+
+SubnetEvidence gather_subnet(const SeenSubnet& seen, Duration interval, Console& console) {
+  SubnetEvidence subnet = first_sight(seen);
+  if (!seen.live) return subnet;
+  subnet.live = true;
+  mad::Session& session = seen.live->session();
+  const std::vector<PortId> ports = ports_worth_asking(subnet.fabric);
+
+  // The rest is read between the two samples, so that a large fabric does not wait at all.
+  const Time start = session.now();
+  subnet.counters.before = read_counters(seen, ports, console);
+  subnet.tables = read_tables(seen, console);
+  mad::Batch batch{session.window()};
+  ask_managers(seen, batch, subnet.managers);
+  if (!ports.empty()) ask_groups(batch, subnet);
+  ask_firmware(seen, batch, subnet);
+  seen.live->run(batch, "Asking the subnet managers", console);
+  if (ports.empty()) return subnet;
+
+  session.run_for(start + interval - session.now());
+  subnet.counters.apart = session.now() - start;
+  subnet.counters.after = read_counters(seen, ports, console);
+  return subnet;
+}
+
+std::optional<control::Reply> ask_daemon(const std::string& socket, const std::string& command) {
+  try {
+    return control::ask(socket, {.command = command}, 3s);
+  } catch (const Error& error) {
+    if (error.problem().code != "no-answer") return std::nullopt;
+    return control::Reply{.problems = {error.problem()}};
+  }
+}
+
+}  // namespace weft::doctor

@@ -1,0 +1,113 @@
+#include "tools/doctor/report.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "fabric/names.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/fabric_view.hpp"
+
+namespace weft::doctor {
+namespace {
+
+Styled label_of(Severity severity) {
+  const std::array<Styled, 3> labels{
+      {{"note", Style::faint}, {"warning", Style::warning}, {"error", Style::bad}}};
+  return labels.at(raw(severity));
+}
+
+void print_wrapped(std::string_view text, Style style, Console& console) {
+  constexpr std::size_t width = 96;
+  while (!text.empty()) {
+    std::size_t end = text.size();
+    if (console.is_terminal() && end > width) end = std::min(text.rfind(' ', width), end);
+    console.line({fmt::format("  {}", text.substr(0, end)), style});
+    text = trimmed(text.substr(end));
+  }
+}
+
+std::string what_was_checked(const SubnetEvidence& subnet) {
+  if (!subnet.live)
+    return "A dump shows no SM, tables or counters, so only its cabling was checked.";
+  if (subnet.counters.after.empty()) return "No link carries data, so only the links were checked.";
+  return fmt::format(
+      "Checked its links, routes and partitions, and the counters of {} over {:.1f} s.",
+      counted(subnet.counters.after.size(), "port"),
+      std::chrono::duration<double>{subnet.counters.apart}.count());
+}
+
+std::string verdict_of(const Report& report) {
+  std::string verdict = report.is_healthy() ? "No problems found" : "";
+  for (const Severity severity : {Severity::error, Severity::warning, Severity::info}) {
+    const auto count = std::ranges::count(report.findings, severity, &Finding::severity);
+    if (count > 0)
+      verdict += (verdict.empty() ? "" : ", ") + counted(count, label_of(severity).text);
+  }
+  if (!report.silenced.empty()) verdict += fmt::format(", {} silenced", report.silenced.size());
+  return verdict + ".";
+}
+
+}  // namespace
+
+bool Report::is_healthy() const {
+  return std::ranges::all_of(findings,
+                             [](const Finding& one) { return one.severity == Severity::info; });
+}
+
+std::vector<std::string> what_was_seen(const Evidence& evidence) {
+  std::vector<std::string> lines;
+  for (const SubnetEvidence& subnet : evidence.subnets) {
+    std::string line = fmt::format("{}: {}", subnet.source, summary_of(subnet.fabric));
+    const auto master = std::ranges::find(subnet.managers, SmState::master, &SeenManager::state);
+    if (master != subnet.managers.end())
+      line += "; the master SM is on " + name_of(subnet.fabric, master->port);
+    lines.push_back(line + ".");
+    lines.push_back(what_was_checked(subnet));
+  }
+  if (!evidence.subnets.empty() || !evidence.host) return lines;
+  for (const auto& [port, mode, slot] : evidence.host->ports) {
+    if (!port.infiniband || port.state < PortState::init) continue;
+    lines.push_back(fmt::format("{}: {} at {}, LID {}; its slot is {}.", name_of(port), port.state,
+                                port.rate, port.lids.base, slot.running));
+  }
+  if (!lines.empty()) lines.emplace_back("Only this host was checked.");
+  return lines;
+}
+
+void print(std::span<const Finding> findings, Console& console) {
+  for (const auto& [severity, what, ports] : findings) {
+    console.line_of({label_of(severity), " ", {what.code, Style::strong}, ": ", what.place});
+    print_wrapped(what.fault + ".", Style::plain, console);
+    print_wrapped(what.cure, Style::faint, console);
+    console.line();
+  }
+}
+
+void print(const Report& report, Console& console) {
+  for (const std::string& line : report.seen) console.line(line);
+  if (!report.seen.empty()) console.line();
+  print(report.findings, console);
+  console.line({verdict_of(report), report.is_healthy() ? Style::good : Style::strong});
+}
+
+Json to_json(std::span<const Finding> findings) {
+  Json items = Json::array();
+  for (const Finding& finding : findings) {
+    Json ports = Json::array();
+    for (const PortKey port : finding.ports)
+      ports.push({{"guid", port.node}, {"port", port.number}});
+    Json item(finding.what);
+    items.push(
+        item.set("severity", control::to_string(finding.severity)).set("ports", std::move(ports)));
+  }
+  return items;
+}
+
+Json to_json(const Report& report) {
+  return {{"healthy", report.is_healthy()},
+          {"seen", report.seen},
+          {"findings", to_json(report.findings)},
+          {"silenced", to_json(report.silenced)}};
+}
+
+}  // namespace weft::doctor

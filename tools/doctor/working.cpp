@@ -1,0 +1,91 @@
+#include "tools/doctor/working.hpp"
+
+#include <algorithm>
+
+#include "discovery/table_reader.hpp"
+#include "fabric/draft.hpp"
+#include "fabric/outline.hpp"
+
+namespace weft::doctor {
+namespace {
+
+Fabric active_part_of(const Fabric& whole) {
+  std::vector<PortId> idle = whole.cables();
+  std::erase_if(idle, [&](PortId end) { return carries_data(whole, end); });
+  if (idle.empty()) return whole;
+  Draft draft{whole};
+  for (const PortId end : idle) draft.disconnect(whole.key(end));
+  if (draft.origin) draft.remove_unreachable();
+  return draft.build();
+}
+
+}  // namespace
+
+bool carries_data(const Fabric& fabric, PortId port) {
+  return fabric[port].is_cabled() && link_state(fabric, port) == PortState::active;
+}
+
+WorkingPart::WorkingPart(const Fabric& whole, const Held& held)
+    : fabric{active_part_of(whole)},
+      addresses{Addresses::as_seen(fabric)},
+      tables{UnicastTables::from(fabric, held, addresses.top())} {}
+
+std::optional<PKeyTable> usable_pkeys(const Fabric& fabric, PortId port, const Held& held) {
+  std::optional<PKeyTable> table = held_pkeys(fabric, port, held);
+  if (!table) return std::nullopt;
+  const PortId guard = fabric.attachment(port);
+  if (guard != no_port && guard != port) {
+    const PortSettings& settings = fabric[guard].info.settings;
+    const auto allowed = held_pkeys(fabric, guard, held);
+    if ((settings.enforce_inbound || settings.enforce_outbound) && allowed && !allowed->empty()) {
+      for (PKey& key : *table) {
+        if (std::ranges::count(*allowed, partition_of(key), partition_of) == 0) key = PKey{};
+      }
+    }
+  }
+  while (table->size() > 1 && !is_valid(table->back())) table->pop_back();
+  return table;
+}
+
+std::vector<PortId> host_ports(const Fabric& fabric) {
+  std::vector<PortId> ports;
+  for (const NodeId node : sorted_by_name(fabric, fabric.adapters())) {
+    if (is_part_of_switch(fabric[node])) continue;
+    for (const PortId port : fabric.external_ports(node)) {
+      if (fabric[port].is_cabled()) ports.push_back(port);
+    }
+  }
+  return ports;
+}
+
+KeyClasses key_classes(const Fabric& fabric, const Held& held) {
+  KeyClasses classes;
+  for (const PortId port : host_ports(fabric)) {
+    if (!carries_data(fabric, port)) continue;
+    if (auto table = usable_pkeys(fabric, port, held)) classes[std::move(*table)].push_back(port);
+  }
+  return classes;
+}
+
+std::vector<PKey> common_partitions(const PKeyTable& a, const PKeyTable& b) {
+  std::vector<PKey> common;
+  for (const PKey ours : a) {
+    const bool talks = std::ranges::any_of(b, [&](PKey theirs) { return can_talk(ours, theirs); });
+    if (talks && std::ranges::count(common, as_full_member(ours)) == 0) {
+      common.push_back(as_full_member(ours));
+    }
+  }
+  return common;
+}
+
+std::vector<NodeId> unread_switches(const Fabric& fabric, const Held& held) {
+  std::vector<NodeId> unread;
+  for (const BlockPlace place : discovery::unicast_blocks(fabric)) {
+    if (held.find(fabric, place) == nullptr) unread.push_back(fabric[place.device].node);
+  }
+  std::ranges::sort(unread);
+  unread.erase(std::unique(unread.begin(), unread.end()), unread.end());
+  return unread;
+}
+
+}  // namespace weft::doctor

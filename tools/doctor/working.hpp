@@ -1,0 +1,41 @@
+// The part of a subnet that can carry data, with the tables that its devices really hold.
+#pragma once
+
+#include <map>
+
+#include "fabric/addresses.hpp"
+#include "fabric/pkey_tables.hpp"
+#include "fabric/unicast_tables.hpp"
+
+namespace weft::doctor {
+
+// Its ids are its own: go by PortKey to and from the whole fabric.
+struct WorkingPart {
+  WorkingPart(const Fabric& whole, const Held& held);
+
+  Fabric fabric;  // what Active links join to the port that it was seen from
+  Addresses addresses;
+  UnicastTables tables;
+};
+
+// The keys that a host's port can use, by index: one that its switch port drops is left free.
+// Nothing if its table is not known.
+std::optional<PKeyTable> usable_pkeys(const Fabric& fabric, PortId port, const Held& held);
+
+// The hosts' ports that have a cable, leaving out what is inside a switch.
+std::vector<PortId> host_ports(const Fabric& fabric);
+
+// Active hosts' ports by their usable keys. Thousands of hosts make only a few such classes.
+using KeyClasses = std::map<PKeyTable, std::vector<PortId>>;
+KeyClasses key_classes(const Fabric& fabric, const Held& held);
+
+// The partitions on which the owners of two tables can talk, with the full member's bit.
+std::vector<PKey> common_partitions(const PKeyTable& a, const PKeyTable& b);
+
+// The switches of which a block of the forwarding table is not known.
+std::vector<NodeId> unread_switches(const Fabric& fabric, const Held& held);
+
+// Whether the link between this port and its peer carries data.
+bool carries_data(const Fabric& fabric, PortId port);
+
+}  // namespace weft::doctor
