@@ -3,8 +3,9 @@
 import os
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 BUILD = Path(__file__).resolve().parents[2] / "build/release"
 PATH = f"{BUILD}/bin:{os.environ['PATH']}:/usr/sbin"
@@ -104,14 +105,16 @@ class Subnet:
             "OSM_TMP_DIR": str(self.folder),
         }
 
+    def _surroundings(self, host: str, command: Sequence[str | Path]) -> dict[str, Any]:
+        environment = self.environment(host, str(command[0]))
+        return {"env": environment, "cwd": self.folder, "stdin": subprocess.DEVNULL}
+
     def run(
         self, *command: str | Path, host: str = "", check: bool = True, seconds: float = 60
     ) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
             command,
-            env=self.environment(host, str(command[0])),
-            cwd=self.folder,
-            stdin=subprocess.DEVNULL,
+            **self._surroundings(host, command),
             capture_output=True,
             text=True,
             errors="replace",
@@ -127,9 +130,7 @@ class Subnet:
         with self.log_of(str(command[0]), host).open("ab") as log:
             program = subprocess.Popen(
                 command,
-                env=self.environment(host, str(command[0])),
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
+                **self._surroundings(host, command),
                 stdout=log,
                 stderr=log,
             )

@@ -5,7 +5,7 @@ import pytest
 slow = pytest.mark.slow
 
 # Flow "a" is "v", "s" and "m" together. Debian's osmtest has no code for "e" and "t".
-FLOWS = [
+FLOWS: list[object] = [
     "-f a",
     "-f q",
     "-f m -M 1",

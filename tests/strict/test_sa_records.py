@@ -1,7 +1,10 @@
 """saquery asks weftd and OpenSM the same questions, on twin fabrics with the same LIDs."""
 
 import re
+import struct
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -45,10 +48,21 @@ def twin_subnets(folder, partitions):
         yield a, b
 
 
+def register_a_service_and_a_subscription(subnet):
+    gid = 0xFE80 << 48, int(subnet.guid("node00003"), 16)
+    service = struct.pack(">3QH2xI16s64s", 0x1234, *gid, 0xFFFF, 0xFFFFFFFF, b"key", b"archive")
+    # From all LIDs, generic, subscribe, any type, trap 64, to QP 1, from any producer.
+    subscription = struct.pack(">16xH4x2B2H2I", 0xFFFF, 1, 1, 0xFFFF, 64, 0x112, 0xFFFFFF)
+    client = [sys.executable, Path(__file__).with_name("sa_set.py"), subnet.lid("node00001")]
+    subnet.run(*client, "0x31", "0x77", service.hex(), host="node00003")
+    subnet.run(*client, "0x03", "0", subscription.hex(), host="node00003")
+
+
 @pytest.fixture(scope="module")
 def twins(tmp_path_factory):
     for pair in twin_subnets(tmp_path_factory.mktemp("open"), PARTITIONS):
         for subnet in pair:
+            register_a_service_and_a_subscription(subnet)
             subnet.start_hosts("broadcast")
             subnet.console("join 5")
             subnet.wait_for_joins()
@@ -96,6 +110,8 @@ def compare(pair, query, count, ignored=(), host="node00002"):
         ("LFTRecord", 10, ()),
         ("MFTRecord", 9, ()),
         ("GUIDInfoRecord", 308, ()),
+        ("ServiceRecord", 1, ()),
+        ("InformInfoRecord", 1, ()),
         ("SMInfoRecord", 1, ("ActCount",)),
         ("PathRecord", 77 * 77, ("pkey",)),
     ],
