@@ -47,6 +47,9 @@ void Election::rediscover() {
   subnet_.survey.look([this] {
     looking_ = false;
     last_look_ = subnet_.now();
+    for (const auto& [packet, header] : std::exchange(early_questions_, {})) {
+      on_request(packet, header);
+    }
     ++subnet_.activity.full_sweeps;
     subnet_.refresh();
     roster_.sync();

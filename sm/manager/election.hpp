@@ -78,6 +78,7 @@ class Election {
   Time last_look_{}, next_roll_call_{}, next_nudge_{}, next_handover_{}, last_handed_to_us_{};
   std::uint32_t nudges_{};
   Task after_meeting_;
+  std::vector<std::pair<mad::Packet, mad::Header>> early_questions_;
   bool looking_{}, handing_over_{}, at_rest_{}, yielding_{}, retired_{}, has_met_master_{};
   bool woken_{}, local_port_in_doubt_{};
 };

@@ -12,8 +12,14 @@ Outcome refused(std::string place, std::string fault, std::string cure) {
 }  // namespace
 
 void Election::on_request(const mad::Packet& packet, const mad::Header& header) {
-  // An answer with no GUID would be thrown away, and the asker tries again.
-  if (info().port == Guid{}) return;
+  // An answer with no GUID would be thrown away, so the first look has to end first.
+  if (info().port == Guid{}) {
+    constexpr std::size_t most_kept = 16;
+    if (header.method == mad::Method::get && early_questions_.size() < most_kept) {
+      early_questions_.emplace_back(packet, header);
+    }
+    return;
+  }
   const bool fine =
       header.method == mad::Method::get ||
       obey(mad::SmCommand{header.modifier}, mad::decode_sm_info(mad::smp_data(packet.bytes)));

@@ -151,6 +151,14 @@ void Manager::Parts::on_smp(const mad::Packet& packet, const mad::Header& header
   const bool asks = header.method == mad::Method::get || header.method == mad::Method::set;
   if (header.method == mad::Method::trap && term) {
     on_trap(packet);
+  } else if (header.method == mad::Method::trap) {
+    // An SM that asked for the subnet waits for this, even if it has been handed it meanwhile.
+    // Other traps are left to be repeated, so that they reach the master.
+    const bool asks_for_subnet =
+        mad::decode_notice(mad::smp_data(packet.bytes)).number == mad::TrapNumber::local_change;
+    if (asks_for_subnet && is_unicast(packet.from.lid)) {
+      gate.send(packet.from, mad::trap_repress(packet.bytes, subnet.config()->keys.m_key), {});
+    }
   } else if (asks && header.attribute == raw(mad::Attribute::sm_info)) {
     election.on_request(packet, header);
   } else if (asks) {
