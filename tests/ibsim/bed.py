@@ -125,12 +125,17 @@ class Manager:
         return Sent(packets, peak_kib, sets, times)
 
     def wait_until_quiet(self, quiet_seconds: float = 0.5) -> Sent:
-        """Until it sends nothing, and hardly computes, for that long."""
-        while True:
-            packets, cpu = self.sent().packets, cpu_seconds(self.process.pid)
+        """Until it writes nothing, only polls, and hardly computes, for that long."""
+
+        def is_quiet() -> bool:
+            before, cpu = self.sent(), cpu_seconds(self.process.pid)
             time.sleep(quiet_seconds)
-            if self.sent().packets == packets and cpu_seconds(self.process.pid) - cpu < 0.05:
-                return self.sent()
+            after = self.sent()
+            polls_only = after.sets == before.sets and after.packets - before.packets < 20
+            return polls_only and cpu_seconds(self.process.pid) - cpu < 0.05
+
+        wait_for(is_quiet, f"the manager on {self.host} to fall quiet", 300)
+        return self.sent()
 
     def wait(self, seconds: float = 60) -> int:
         def has_ended() -> bool:
@@ -166,9 +171,9 @@ class Subnet:
         self.folder = folder / f"ibsim-{uuid.uuid4().hex[:8]}"
         self.folder.mkdir()
         self.cables = cables_in(topology.read_text(errors="replace"))
-        # ibsim attaches a client to port 1 only.
+        # ibsim attaches a client only to port 1 of a host, or to a switch.
         ends = [end.node for end in self.cables if end.node.startswith("H") and end.port == 1]
-        self.hosts = ends or [next(iter(self.cables.values())).node]
+        self.hosts = ends or [end.node for end in self.cables if end.node.startswith("S")][:1]
         self.trunks = [a for a, b in self.cables.items() if a.node[0] == b.node[0] == "S" and a < b]
         self.managers: list[Manager] = []
         self._log = self.folder / "ibsim.log"
@@ -214,11 +219,12 @@ class Subnet:
     def environment(self, host: str) -> dict[str, str]:
         return self._environment | {"SIM_HOST": host, "LD_PRELOAD": self._library.strip()}
 
-    def run(self, *command: str | Path, host: str = "", check: bool = True) -> str:
-        """What a program prints when it runs on a simulated host."""
-        env = self.environment(host or self.hosts[-1])
+    def run(self, *command: str | Path, check: bool = True) -> str:
+        """What a program prints when it runs on the last host."""
+        env = self.environment(self.hosts[-1])
+        patience = 20 + len(self.cables) / 50
         done = subprocess.run(
-            command, cwd=self.folder, env=env, capture_output=True, timeout=600, check=False
+            command, cwd=self.folder, env=env, capture_output=True, timeout=patience, check=False
         )
         if check and done.returncode:
             raise RuntimeError(f"{command} failed: {(done.stdout + done.stderr)[-2000:]!r}")

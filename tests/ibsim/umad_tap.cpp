@@ -61,5 +61,11 @@ extern "C" int umad_send(int port, int agent, void* umad, int length, int timeou
     counts().last_set_ns[attribute] =
         std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds{1};
   }
+  const int result = real(port, agent, umad, length, timeout, retries);
+  if (result != 0 || header.method != UMAD_METHOD_TRAP || timeout <= 0) return result;
+  // ibsim drops every TrapRepress and has no timeouts, so an OpenSM that asks for the subnet would
+  // wait for ever. A copy sent to no port comes back as a timeout.
+  constexpr int unused_lid = 0x77FF;
+  umad_set_addr(umad, unused_lid, 0, 0, 0);
   return real(port, agent, umad, length, timeout, retries);
 }
