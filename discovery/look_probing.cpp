@@ -117,7 +117,10 @@ void Look::join(PortKey port, const mad::NodeAnswer& answer) {
   }
   const bool was_silent = !failures_.contains(end_port) && known_.silent.erase(end_port) > 0;
   const bool bounced = draft_[port].info.state == PortState::init;
-  const bool up_to_date = read_.contains(end_port) && draft_[far].info.link_is_up();
+  // What was read of the far end earlier in this look may be from before the bounce.
+  const PortState far_state = draft_[far].info.state;
+  const bool up_to_date = read_.contains(end_port) && far_state >= PortState::init &&
+                          !(bounced && far_state > PortState::init);
   if ((is_new || bounced || was_silent) && !up_to_date) suspect(far);
   reach(far, port);
 }

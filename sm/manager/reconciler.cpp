@@ -173,7 +173,7 @@ void Reconciler::open_service() {
 void Reconciler::make_plan() {
   std::set<PortKey> avoided = subnet_.links.held(subnet_.now());
   avoided.insert(subnet_.stored().drained.begin(), subnet_.stored().drained.end());
-  avoided.insert(troubles_.hopeless().begin(), troubles_.hopeless().end());
+  avoided.insert(troubles_.excused().hopeless.begin(), troubles_.excused().hopeless.end());
 
   struct Job {
     plan::Inputs inputs;
@@ -224,7 +224,7 @@ void Reconciler::make_plan() {
 void Reconciler::write(plan::Changes changes) {
   writer_ =
       std::make_unique<Writer>(subnet_.window, Writer::Records{subnet_.survey, *held_, *stubborn_},
-                               *plan_, troubles_.hopeless());
+                               *plan_, troubles_.excused());
   // Never twice running, or a stream of news would keep every plan from being finished.
   const auto give_way = [this, may = !std::exchange(gave_way_, false)](std::size_t left) {
     gave_way_ = may && left > writes_worth_dropping && next_ && !next_->suspects.empty();

@@ -15,7 +15,7 @@ void Troubles::note_round(const plan::Plan& plan, const Writer::Result& result) 
 
   const ByPlace devices = std::exchange(devices_, {});
   to_give_up_.clear();
-  hopeless_.clear();
+  excused_ = {};
   for (const PortId port : plan.access->unknown) strike(devices_, devices, port);
   for (const auto& [port, problem] : result.failures) {
     Trouble& trouble = strike(devices_, devices, port);
@@ -23,7 +23,8 @@ void Troubles::note_round(const plan::Plan& plan, const Writer::Result& result) 
     const Node& node = fabric.node_of(port);
     if (!node.is_switch() || trouble.strikes < strikes_to_fault - 1) continue;
     if (node.silent) to_give_up_.push_back(node.guid());
-    if (result.refusing_routes.contains(port)) hopeless_.insert(fabric.key(port));
+    if (result.refusing_routes.contains(port)) excused_.hopeless.insert(fabric.key(port));
+    if (trouble.strikes >= strikes_to_fault) excused_.restless.insert(fabric.key(port));
   }
 
   const ByPlace silences = std::exchange(silences_, {});

@@ -22,8 +22,8 @@ class Troubles {
   [[nodiscard]] Duration retry_delay() const;
   [[nodiscard]] std::vector<Problem> problems() const;
 
-  // Switches that keep refusing their tables: routes avoid them, and nothing waits for them.
-  [[nodiscard]] const std::set<PortKey>& hopeless() const { return hopeless_; }
+  // Routes avoid the hopeless ones, which keep refusing their tables.
+  [[nodiscard]] const Writer::Excused& excused() const { return excused_; }
   // Switches that need new tables and have stayed silent.
   [[nodiscard]] const std::vector<Guid>& to_give_up() const { return to_give_up_; }
 
@@ -36,7 +36,7 @@ class Troubles {
 
   ByPlace devices_;   // a write or a read failed
   ByPlace silences_;  // ports with nobody answering behind them
-  std::set<PortKey> hopeless_;
+  Writer::Excused excused_;
   std::vector<Guid> to_give_up_;
 };
 

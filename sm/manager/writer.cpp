@@ -10,12 +10,11 @@ namespace weft::sm {
 
 using mad::Attribute;
 
-Writer::Writer(mad::Window& window, Records records, const plan::Plan& plan,
-               std::set<PortKey> hopeless)
+Writer::Writer(mad::Window& window, Records records, const plan::Plan& plan, Excused excused)
     : records_{records},
       plan_{plan},
       fabric_{*plan.fabric},
-      hopeless_{std::move(hopeless)},
+      excused_{std::move(excused)},
       feed_{window} {}
 
 void Writer::run(std::vector<plan::Step> steps, std::function<bool(std::size_t)> give_way,
@@ -46,14 +45,37 @@ void Writer::next_step() {
   if (steps_.empty()) return std::exchange(done_, {})();
   step_ = std::move(steps_.back());
   steps_.pop_back();
-  feed_.run(step_.size(), [this](std::size_t index) { ask_for(index); }, [this] { next_step(); });
+  feed_.run(
+      step_.size() + step_.checks.size(), [this](std::size_t index) { ask_for(index); },
+      [this] { next_step(); });
 }
 
 void Writer::ask_for(std::size_t index) {
   if (index < step_.blocks.size()) return write(step_.blocks[index]);
   index -= step_.blocks.size();
   if (index < step_.switches.size()) return write(step_.switches[index]);
-  write(step_.ports[index - step_.switches.size()]);
+  index -= step_.switches.size();
+  if (index < step_.ports.size()) return write(step_.ports[index]);
+  check(step_.checks[index - step_.ports.size()]);
+}
+
+void Writer::check(NodeId id) {
+  const PortId port0 = fabric_[id].first_port;
+  const auto agent = records_.survey.agent(fabric_.key(port0));
+  if (!agent) return;
+  feed_.ask(mad::smp_get(*agent, Attribute::switch_info), [=, this](const mad::Reply& reply) {
+    if (reply.ok() && !mad::decode_switch_info(mad::smp_data(reply.bytes)).port_state_changed)
+      return;
+    if (excused_.restless.contains(fabric_.key(port0))) return;
+    unfit_.insert(port0);
+    fail(port0, "switch settings", reply);
+    records_.held.forget(fabric_[port0].guid);
+    for (const PortId port : fabric_.external_ports(id)) {
+      const PortId peer = fabric_[port].peer;
+      if (peer == no_port || fabric_[peer].info.state == PortState::active) continue;
+      if (fabric_[peer].is_end_port()) records_.held.forget(fabric_[peer].guid);
+    }
+  });
 }
 
 void Writer::write(const BlockWrite& block) {
@@ -186,15 +208,15 @@ void Writer::note_port_info(PortId port, const mad::Reply& reply) {
 
 void Writer::fail(PortId port, std::string_view what, const mad::Reply& reply) {
   const PortId device = fabric_.end_port_of(port);
-  if (step_.forwarding && !hopeless_.contains(fabric_.key(device))) holding_back_ = true;
+  if (step_.forwarding && !excused_.hopeless.contains(fabric_.key(device))) holding_back_ = true;
   Problem problem{.code = "write-unanswered",
                   .place = name_of(fabric_, port),
                   .fault = fmt::format("did not answer a write of its {}", what),
                   .cure = "If this goes on, check the cables on the way, and the M_Key."};
   if (reply.ok()) {
     problem.code = "write-overtaken";
-    problem.fault = "went down while it was being set up";
-    problem.cure = "If this goes on, reseat its cable.";
+    problem.fault = "had a link go down while it was being set up";
+    problem.cure = "If this goes on, look for a bad cable with `weft doctor`.";
   } else if (reply.answered) {
     problem.code = "write-refused";
     problem.fault = fmt::format("refused its {} (status {:#06x})", what, reply.status);

@@ -28,8 +28,13 @@ class Writer {
     plan::Stubborn& stubborn;
   };
 
-  // A failure at one of the `hopeless` switches holds nothing back.
-  Writer(mad::Window& window, Records records, const plan::Plan& plan, std::set<PortKey> hopeless);
+  // Switches that keep failing, and must not block the rest for ever.
+  struct Excused {
+    std::set<PortKey> hopeless;  // a failure there holds nothing back
+    std::set<PortKey> restless;  // go Active unchecked: their links never all stand still
+  };
+
+  Writer(mad::Window& window, Records records, const plan::Plan& plan, Excused excused);
 
   // `give_way` is asked between forwarding steps, with the number of writes that are left.
   void run(std::vector<plan::Step> steps, std::function<bool(std::size_t)> give_way, Task done);
@@ -44,6 +49,7 @@ class Writer {
   void write(const BlockWrite& block);
   void write(const plan::SwitchWrite& change);
   void write(const plan::PortWrite& change);
+  void check(NodeId id);
   void judge_refusal(const plan::PortWrite& change, const mad::Agent& agent, std::uint16_t status);
   void note_port_info(PortId port, const mad::Reply& reply);
   void fail(PortId port, std::string_view what, const mad::Reply& reply);
@@ -52,7 +58,7 @@ class Writer {
   Records records_;
   const plan::Plan& plan_;
   const Fabric& fabric_;
-  std::set<PortKey> hopeless_;
+  Excused excused_;
   mad::Feed feed_;
 
   std::vector<plan::Step> steps_;  // the next one last

@@ -9,7 +9,7 @@ namespace weft::plan {
 namespace {
 
 struct PortSteps {
-  Step own, settings, arm, activate;
+  Step own, settings, arm, check, activate;
   // A host asks the SA the moment it is woken, so the way there must be open by then.
   Step wake_hosts;
 };
@@ -37,10 +37,10 @@ class PortDiff {
     return port.is_end_port() ? (*plan_.addresses)[id].base != no_lid : port.is_cabled();
   }
 
-  // Until we know that its partitions are right, a port carries nothing.
+  // Until it answers, and we know that its partitions are right, a port carries nothing.
   [[nodiscard]] bool is_ready(PortId id) const {
     const PortId end_port = fabric_.end_port_of(id);
-    return (*plan_.addresses)[end_port].base != no_lid &&
+    return !fabric_.node_of(id).silent && (*plan_.addresses)[end_port].base != no_lid &&
            std::ranges::find(plan_.access->unknown, end_port) == plan_.access->unknown.end();
   }
 
@@ -78,6 +78,9 @@ class PortDiff {
     if (early) (id == fabric_.origin() ? steps_.own : steps_.settings).ports.push_back({id});
     Step& last = is_client && id != fabric_.origin() ? steps_.wake_hosts : steps_.activate;
     if (rises) {
+      auto& checks = steps_.check.checks;
+      const bool listed = !checks.empty() && checks.back() == port.node;
+      if (fabric_.is_switch(port.node) && !listed) checks.push_back(port.node);
       if (port.info.state == PortState::init) steps_.arm.ports.push_back({id, PortState::armed});
       last.ports.push_back({id, PortState::active, reregister});
     } else if ((stale && !early) || (reregister && port.info.state == PortState::active)) {
@@ -132,7 +135,7 @@ void add_switch_writes(const DiffInputs& inputs, Step& before, Step& after) {
 }
 
 void add_step(std::vector<Step>& steps, Step step) {
-  if (step.size() > 0) steps.push_back(std::move(step));
+  if (step.size() > 0 || !step.checks.empty()) steps.push_back(std::move(step));
 }
 
 }  // namespace
@@ -178,6 +181,7 @@ Changes diff(const DiffInputs& inputs) {
   add_step(steps, {.blocks = alias_writes(fabric, plan.aliases, held)});
 
   add_step(changes.activation, std::move(ports.arm));
+  add_step(changes.activation, std::move(ports.check));
   add_step(changes.activation, std::move(ports.activate));
   add_step(changes.activation, std::move(ports.wake_hosts));
   return changes;

@@ -28,6 +28,9 @@ struct Step {
   Wave blocks;
   std::vector<PortWrite> ports;
   std::vector<SwitchWrite> switches;
+  // Switches that must show that no link has fallen since the look. A device that restarted
+  // meanwhile takes every later write, and would go Active without the earlier ones.
+  std::vector<NodeId> checks;
 
   [[nodiscard]] std::size_t size() const { return blocks.size() + ports.size() + switches.size(); }
 };

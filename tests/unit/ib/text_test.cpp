@@ -1,0 +1,55 @@
+#include "ib/text.hpp"
+
+#include <gtest/gtest.h>
+
+#include "ib/ids.hpp"
+#include "ib/link.hpp"
+#include "ib/text_file.hpp"
+
+namespace weft {
+namespace {
+
+using namespace std::string_literals;
+
+TEST(Printable, KeepsTextAndEscapesWhatATerminalWouldObey) {
+  EXPECT_EQ(printable("nœud 1 节点"), "nœud 1 节点");
+  EXPECT_EQ(printable("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
+  EXPECT_EQ(printable("\xC2\x9B"), "\\xc2\\x9b");
+  EXPECT_EQ(printable(std::string{'\xE2', '\x80', '\xAE'}), "\\xe2\\x80\\xae");
+}
+
+TEST(Printable, EscapesWhatIsNotUtf8) {
+  EXPECT_EQ(printable("\xFF\xC0\xAF"), "\\xff\\xc0\\xaf");
+  EXPECT_EQ(printable("\xED\xA0\x80"), "\\xed\\xa0\\x80");
+  EXPECT_EQ(printable("cut \xE8\x8A"), "cut \\xe8\\x8a");
+}
+
+TEST(CleanText, ReadsTheSameHoweverItWasSaved) {
+  for (const std::string& saved : {"a\nb\n"s, "a\r\nb\r\n"s, "a\rb\r"s, "\xEF\xBB\xBF"s + "a\nb\n",
+                                   "\xFF\xFE"s + "a\0\r\0\n\0b\0\n\0"s}) {
+    EXPECT_EQ(clean_text(saved), "a\nb\n");
+  }
+}
+
+TEST(Numbers, MustBeWholeAndFit) {
+  EXPECT_EQ(parse_number("0X1f"), 31U);
+  for (const char* bad : {"", "0x", "-1", "12 ", "1f", "18446744073709551616"}) {
+    EXPECT_EQ(parse_number(bad), std::nullopt) << bad;
+  }
+  EXPECT_EQ(parse_guid("0002:c903:0000:0010"), Guid{0x0002'c903'0000'0010});
+}
+
+TEST(Nearest, SuggestsOnlyWhatIsClose) {
+  const std::vector<std::string> keys{"priority", "prefix"};
+  EXPECT_EQ(nearest("Prioirty", keys), "priority");
+  EXPECT_EQ(nearest("timeout", keys), std::nullopt);
+}
+
+TEST(Rate, AnOddOneTakesTheCodeBelowIt) {
+  EXPECT_EQ(code_of(LinkMode{4, Speed::fdr}.rate()), 12);
+  EXPECT_EQ(code_of(LinkMode{4, Speed::ndr}.rate()), 21);
+  EXPECT_EQ(code_of(LinkMode{12, Speed::xdr}.rate()), 24);
+}
+
+}  // namespace
+}  // namespace weft
