@@ -42,6 +42,8 @@ weft_room(tools PROGRAM weft USES discovery routing verify config control
 file(GLOB map_page CONFIGURE_DEPENDS tools/topology/page/*)
 weft_embed(weft_tools ${map_page})
 
+include(cmake/Install.cmake)
+
 if(WEFT_TESTS)
   enable_testing()
   add_subdirectory(tests)

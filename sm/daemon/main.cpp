@@ -49,7 +49,9 @@ int run_managers(const Invocation& invocation, const Subnets::LoadedPointer& loa
     journal.set_program(settings.event_program);
     journal.report({Severity::info, {"started", "weftd", "version " WEFT_VERSION " starts", ""}});
   }
-  for (const Event& note : loaded->notes) journal.report(note);
+  for (const Event& note : loaded->notes) {
+    if (!dry_run || !is_loss(note)) journal.report(note);
+  }
 
   try {
     if (dry_run) return print_dry_run(around, loaded);

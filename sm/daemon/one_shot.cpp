@@ -55,7 +55,28 @@ int exit_code_of(const std::vector<PortOutcome>& results) {
              : 1;
 }
 
+// Vendor features cannot be seen on the wire, so only the other SM's config tells of them.
+void print_losses(const config::Loaded& loaded, bool replaces_another) {
+  std::vector<Problem> losses;
+  for (const Event& note : loaded.notes) {
+    if (is_loss(note)) losses.push_back(note.what);
+  }
+  if (!losses.empty()) {
+    fmt::print("What would be lost:\n");
+    for (const Problem& loss : losses) fmt::print("  {}\n", weft::to_string(loss));
+  } else if (loaded.from_opensm) {
+    fmt::print("{} turns on no feature that Weft is known to lack.\n", printable(loaded.file));
+  } else if (replaces_another) {
+    fmt::print(
+        "Weft has no adaptive routing, SHIELD, SHARP or virtual ports, and cannot see whether the\n"
+        "running SM uses them. If that is not Weft, add --config with its opensm.conf to learn\n"
+        "what would be lost.\n");
+  }
+}
+
 }  // namespace
+
+bool is_loss(const Event& note) { return note.what.code == "opensm-unsupported"; }
 
 int bring_up_once(const Surroundings& around, const Subnets::LoadedPointer& loaded) {
   const std::vector<PortOutcome> results = order_every_port(around, loaded, sm::Order::Kind::start);
@@ -74,12 +95,19 @@ int print_dry_run(const Surroundings& around, const Subnets::LoadedPointer& load
       fmt::print("{}\n", weft::to_string(*outcome.refusal));
       continue;
     }
-    fmt::print("{}: weftd would make {}\n", port, counted(outcome.writes, "write"));
+    for (const std::string& manager : outcome.managers) {
+      fmt::print("{}: a subnet manager is running on {}\n", port, manager);
+    }
+    fmt::print("{}: weftd would make {}{}\n", port, counted(outcome.writes, "write"),
+               outcome.managers.empty() ? "" : " on becoming master");
     for (const Problem& change : outcome.changes) fmt::print("  {}\n", weft::to_string(change));
     for (const Problem& problem : outcome.problems) {
       fmt::print("  problem: {}\n", weft::to_string(problem));
     }
   }
+  print_losses(*loaded, std::ranges::any_of(results, [](const auto& one) {
+    return !one.outcome.managers.empty();
+  }));
   fmt::print("This was a dry run: nothing was written.\n");
   return exit_code_of(results);
 }

@@ -9,4 +9,7 @@ namespace weft::weftd {
 int bring_up_once(const Surroundings& around, const Subnets::LoadedPointer& loaded);
 int print_dry_run(const Surroundings& around, const Subnets::LoadedPointer& loaded);
 
+// A note of the config about a feature that Weft lacks. A dry run prints these with its result.
+bool is_loss(const Event& note);
+
 }  // namespace weft::weftd

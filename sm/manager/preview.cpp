@@ -38,6 +38,11 @@ void Preview::read_tables() {
 void Preview::plan() {
   const StoredState& stored = subnet_.stored();
   const auto outcome = std::make_shared<Outcome>();
+  for (const PortId id : fabric_->end_ports()) {
+    if ((*fabric_)[id].info.capabilities.has(Capability::is_sm)) {
+      outcome->managers.push_back(name_of(*fabric_, id));
+    }
+  }
   const plan::Inputs inputs{.fabric = fabric_,
                             .config = config_,
                             .held = held_,

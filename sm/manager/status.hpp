@@ -47,6 +47,7 @@ struct Outcome {
   std::vector<Problem> problems;   // any of these makes the subnet degraded
   std::optional<Problem> refusal;  // nothing was done: not the master, or the link is down
   Duration took{};
+  std::vector<std::string> managers;  // previews only: the ports on which an SM runs
 };
 
 }  // namespace weft::sm

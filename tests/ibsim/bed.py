@@ -238,8 +238,8 @@ class Subnet:
         self.managers.append(Manager(self, folder, host, command))
         return self.managers[-1]
 
-    def weftd(self, *flags: str, host: str = "") -> Manager:
-        own = ["--config", os.devnull, "--state-dir", ".", "--socket", "socket"]
+    def weftd(self, *flags: str, host: str = "", config: Path = Path(os.devnull)) -> Manager:
+        own = ["--config", str(config), "--state-dir", ".", "--socket", "socket"]
         return self._start("weftd", host, [str(WEFTD), *own, *flags])
 
     def opensm(self, *flags: str, host: str = "", config: Path = Path(os.devnull)) -> Manager:

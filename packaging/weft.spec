@@ -1,0 +1,70 @@
+Name:           weft
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        InfiniBand subnet manager and fabric toolkit
+License:        MIT
+Source0:        weft-%{version}.tar.gz
+
+BuildRequires:  cmake >= 3.24
+BuildRequires:  boost-devel >= 1.74
+BuildRequires:  cli11-devel
+BuildRequires:  fmt-devel >= 9
+BuildRequires:  json-devel
+BuildRequires:  spdlog-devel
+BuildRequires:  tomlplusplus-devel
+BuildRequires:  pkgconfig(libibmad)
+BuildRequires:  pkgconfig(libibumad)
+BuildRequires:  pkgconfig(libibverbs)
+BuildRequires:  pkgconfig(libnl-route-3.0)
+BuildRequires:  pkgconfig(librdmacm)
+BuildRequires:  pkgconfig(nettle)
+BuildRequires:  python3
+BuildRequires:  systemd-rpm-macros
+%if 0%{?rhel} == 9
+BuildRequires:  gcc-toolset-13-gcc-c++
+BuildRequires:  gcc-toolset-13-annobin-plugin-gcc
+%else
+BuildRequires:  gcc-c++ >= 12
+%endif
+
+%description
+weftd is a subnet manager that proves its routes before it writes them.
+weft lists, maps, diagnoses and measures a fabric.
+
+Installing it does not start the subnet manager.
+
+%prep
+%autosetup
+
+%build
+%if 0%{?rhel} == 9
+. /opt/rh/gcc-toolset-13/enable
+%endif
+%cmake -DWEFT_TESTS=OFF -DCMAKE_INSTALL_SBINDIR=%{_sbindir}
+%cmake_build
+
+%install
+%cmake_install
+install -d %{buildroot}%{_sysconfdir}/weft
+
+# The administrator chooses which hosts run an SM, and when: nothing is enabled or restarted.
+%preun
+%systemd_preun weftd.service
+
+%postun
+%systemd_postun weftd.service
+
+%files
+%license LICENSE
+%doc %{_docdir}/weft
+%dir %{_sysconfdir}/weft
+%{_bindir}/weft
+%{_sbindir}/weftd
+%{_prefix}/lib/modules-load.d/weft.conf
+%{_prefix}/lib/systemd/system/weftd.service
+%{_prefix}/lib/systemd/system-preset/90-weft.preset
+%{_datadir}/weft
+%{_datadir}/bash-completion/completions/weft*
+%{_datadir}/zsh/site-functions/_weft*
+%{_mandir}/man1/weft*.1*
+%{_mandir}/man8/weftd.8*

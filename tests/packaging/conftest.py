@@ -1,0 +1,26 @@
+"""Weft as `cmake --install` lays it out."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.ibsim.bed import BUILD, PATH
+
+
+def run(*command, **how) -> str:
+    """What a program printed, on either stream. The test is skipped if there is no such program."""
+    if not shutil.which(command[0], path=PATH):
+        pytest.skip(f"not installed: {command[0]}")
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False, **how
+    )
+    assert done.returncode == 0, done.stdout[-4000:]
+    return done.stdout
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", BUILD, "--prefix", folder)
+    return folder
