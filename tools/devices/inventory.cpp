@@ -37,20 +37,32 @@ std::optional<LinkMode> mode_in(const std::string& rate) {
   return parse_link_mode(lower_case(words[2]) + std::string{words.size() > 3 ? words[3] : "SDR"});
 }
 
+// An iWARP GID starts with its interface's MAC address, and older kernels tell no more than that.
+std::string netdev_of_iwarp_gid(const Gid& gid) {
+  for (const std::string& name : entries_of("/sys/class/net")) {
+    std::string address = sysfs_line("/sys/class/net/" + name + "/address");
+    std::erase(address, ':');
+    if (parse_hex(address) == gid.prefix >> 16) return name;
+  }
+  return {};
+}
+
 std::vector<GidEntry> gid_table(const std::string& port_directory, const Device& device,
                                 bool infiniband) {
   std::vector<GidEntry> table;
   for (const std::string& index : entries_of(port_directory + "/gids")) {
     const auto gid = parse_gid(sysfs_line(port_directory + "/gids/" + index));
-    if (!gid || gid->interface_id == 0) continue;
+    const bool iwarp = device.transport == "iWARP";
+    if (!gid || (iwarp ? gid->prefix : gid->interface_id) == 0) continue;  // a free slot
     const bool v2 = sysfs_line(port_directory + "/gid_attrs/types/" + index) == "RoCE v2";
     std::string type = v2 ? "RoCE v2" : "RoCE v1";
     if (infiniband) type = "IB";
-    if (device.transport == "iWARP") type = device.transport;
+    if (iwarp) type = device.transport;
     table.push_back({.index = static_cast<unsigned>(parse_number(index).value_or(0)),
                      .gid = *gid,
                      .type = type,
                      .netdev = sysfs_line(port_directory + "/gid_attrs/ndevs/" + index)});
+    if (iwarp && table.back().netdev.empty()) table.back().netdev = netdev_of_iwarp_gid(*gid);
   }
   std::ranges::sort(table, {}, &GidEntry::index);
   return table;
