@@ -107,10 +107,20 @@ def test_the_route_on_a_live_map_is_the_one_that_ibtracert_finds(page, weft):
 def test_a_pair_with_no_sm_has_a_finding_and_a_cable_in_its_colour(page, weft):
     weft("lab", "--no-sm", "pair", "--", "weft", "topology", "-o", "map.html")
     page.open()
-    assert "SM" in page.find(".finding").text
+    assert "no-sm" in page.find(".finding").text
     left, right = page.place_of("node00001"), page.place_of("node00002")
     red, green, blue, _ = page.colour_at((left["x"] + right["x"]) / 2, left["y"])
     assert red > green and red > 2 * blue
+
+
+def test_a_finding_of_the_doctors_leads_to_its_place(page, weft):
+    dump = weft.shape("star 8")
+    dump.write_text(re.sub(r'(node00003 mlx5_0" lid 0) 4x', r"\1 1x", dump.read_text()))
+    page.open("--from", dump)
+    assert "link-narrow" in page.find(".finding").text
+    page.find(".finding button").click()
+    assert "node00003" in page.find(".nodes").text
+    assert "1 with a warning" in page.find("#legend").text
 
 
 def test_hosts_of_a_ring_have_a_path_to_their_neighbours_only(page, weft):

@@ -8,20 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "fabric/fabric.hpp"
+#include "fabric/difference.hpp"
 #include "fabric/unicast_tables.hpp"
-#include "ib/problem.hpp"
 
 namespace weft {
 
 enum class Health { fine, warning, error };
-
-// Something to list beside the map, and to mark on it.
-struct MapFinding {
-  Severity severity{};
-  Problem what;
-  std::vector<PortKey> ports;  // port 0 stands for a whole node
-};
 
 struct Picture {
   struct Box {
@@ -36,11 +28,11 @@ struct Picture {
     std::vector<PortId> ports;
   };
 
-  Picture(const Fabric& fabric, std::vector<MapFinding> findings);
+  Picture(const Fabric& fabric, std::vector<Change> findings);
 
   const Fabric& fabric;
-  std::vector<MapFinding> findings;
-  std::vector<Health> health;  // by PortId; both ends of a cable have the same
+  std::vector<Change> findings;  // the doctor's
+  std::vector<Health> health;    // by PortId; both ends of a cable have the same
   std::vector<Box> boxes;
   std::vector<Column> columns;
   std::vector<PortId> cables;  // those between two boxes

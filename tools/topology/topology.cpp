@@ -1,13 +1,15 @@
 // weft topology: the whole fabric, in one of several formats.
 #include <array>
 
+#include "fabric/addresses.hpp"
 #include "fabric/cable_list.hpp"
 #include "fabric/dump.hpp"
 #include "ib/text.hpp"
 #include "tools/cli/fabric_view.hpp"
-#include "tools/cli/live_subnet.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/commands.hpp"
+#include "tools/doctor/checks.hpp"
+#include "tools/doctor/gather.hpp"
 #include "tools/topology/outlines.hpp"
 #include "tools/topology/picture.hpp"
 
@@ -28,27 +30,19 @@ constexpr std::array<TopologyFormat, 8> topology_formats{{{"ibnetdiscover", ".ne
                                                           {"csv", ".csv"},
                                                           {"slurm", ".conf"}}};
 
-// What is plain from the fabric alone.
-std::vector<MapFinding> findings_in(const std::vector<SeenSubnet>& subnets) {
-  std::vector<MapFinding> findings;
+std::string draw(std::string_view format, const std::vector<SeenSubnet>& subnets,
+                 const Fabric& whole, Console& console) {
+  doctor::Evidence evidence;
   for (const SeenSubnet& subnet : subnets) {
-    const Fabric& fabric = subnet.fabric;
-    for (const Problem& problem : subnet.problems) findings.push_back({Severity::warning, problem});
-    std::vector<PortKey> idle;
-    for (const PortId end : fabric.cables()) {
-      if (state_is_known(fabric[end]) && link_state(fabric, end) != PortState::active) {
-        idle.push_back(fabric.key(end));
-      }
-    }
-    if (idle.empty()) continue;
-    findings.push_back(
-        {Severity::warning,
-         {"link-not-active", subnet.source,
-          fmt::format("has {} that no SM has made Active", counted(idle.size(), "link")),
-          "`weft doctor` says why."},
-         idle});
+    evidence.subnets.push_back(doctor::gather_subnet(subnet, 1s, console));
   }
-  return findings;
+  const Picture picture{whole, doctor::merge_alike(doctor::diagnose(evidence))};
+  if (format == "svg") return to_svg(picture);
+  if (format == "dot") return to_dot(picture);
+  const doctor::SubnetEvidence& first = evidence.subnets.front();
+  if (subnets.size() > 1 || !first.live) return to_html(picture, std::nullopt);
+  return to_html(picture,
+                 UnicastTables::from(whole, first.tables, Addresses::as_seen(whole).top()));
 }
 
 class TopologyCommand final : public Command {
@@ -103,15 +97,9 @@ class TopologyCommand final : public Command {
     const std::vector<SeenSubnet> subnets = source_.subnets(console);
     const Fabric fabric = picture_of(subnets, console);
     if (format_ == "tree") return render_tree(fabric, console);
-    if (format_ == "html") {
-      std::optional<UnicastTables> tables;
-      if (subnets.size() == 1 && subnets.front().live) {
-        tables = subnets.front().live->read_unicast_tables(fabric, console);
-      }
-      return to_html(Picture{fabric, findings_in(subnets)}, tables);
+    if (format_ == "html" || format_ == "svg" || format_ == "dot") {
+      return draw(format_, subnets, fabric, console);
     }
-    if (format_ == "svg") return to_svg(Picture{fabric, findings_in(subnets)});
-    if (format_ == "dot") return to_dot(Picture{fabric, findings_in(subnets)});
     if (const std::string remark = subnets_remark(fabric); !remark.empty()) console.note(remark);
     if (format_ == "json") return to_json_dump(fabric);
     if (format_ == "csv") return to_cable_list(fabric);

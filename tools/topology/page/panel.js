@@ -83,7 +83,7 @@ class Panel {
           "Scroll to zoom, and drag to move.",
       ),
       element("h3", {}, findings.length ? counted(findings.length, "finding") : "Findings"),
-      findings.length ? this.findings(findings) : note("None. “weft doctor” looks deeper."),
+      findings.length ? this.findings(findings) : note("None in what this page was made from."),
       this.tiers(),
     );
   }
