@@ -1,0 +1,100 @@
+"""The manual has all that the programs have, and nothing that they lack.
+
+The config's keys and their defaults are checked by tests/unit/config.
+"""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from manuals.help_text import read_command
+from tests.docs.pages import PAGES, blocks_in, prose_of, quoted_in
+from tests.ibsim.bed import ROOT, WEFT, WEFTD, missing_programs
+
+
+DOCS = ROOT / "docs"
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+# Between them, they print every part of each document that a simulated subnet can give.
+REPORTS = """devices; hosts; switches; links --all; topology; doctor; diff before.net
+    status; sms; events; groups; partitions; path node00001 node00005; sweep; reload --dry-run
+    route --without spine1; route --weak-points; route --host-order; config show /dev/null
+    hosts nobody"""
+
+
+@pytest.fixture(scope="module")
+def commands():
+    return {each.name: each for program in (WEFT, WEFTD) for each in read_command(program).walk()}
+
+
+def flags_of(command) -> set[str]:
+    return {name for option in command.options for name in option.names}
+
+
+def anchors_in(page) -> set[str]:
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^-\w ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def fields_in(value) -> set[str]:
+    if isinstance(value, dict):
+        return set(value) | fields_in(list(value.values()))
+    return set().union(*map(fields_in, value)) if isinstance(value, list) else set()
+
+
+@each_page
+def test_every_relative_link_leads_somewhere(page):
+    def is_broken(link: str) -> bool:
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return not target.exists() or bool(anchor) and anchor not in anchors_in(target)
+
+    links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose_of(page))
+    assert list(filter(is_broken, links)) == []
+
+
+@each_page
+def test_every_command_line_uses_commands_and_flags_that_exist(page, commands):
+    lines = [line for block in blocks_in(page) for line in block.text.splitlines()]
+    unknown = []
+    for line in lines + quoted_in(page):
+        starts = r"(?:^|\$ |sudo |-- |[|;&] )"
+        for typed in re.findall(starts + r"(weftd? (?:(?!-- |  )[^|;&#])*)", line):
+            name, *words = typed.split()
+            while words and f"{name} {words[0]}" in commands:
+                name += f" {words.pop(0)}"
+            flags = {word.split("=")[0] for word in words if re.match("--?[a-zA-Z]", word)}
+            is_no_command = name == "weft" and words and re.fullmatch("[a-z]+", words[0])
+            if is_no_command or flags - flags_of(commands[name]):
+                unknown.append(typed)
+    assert unknown == []
+
+
+def test_every_command_is_in_the_manual_and_its_json_in_the_reference(commands):
+    manual = " ".join(page.read_text() for page in PAGES)
+    assert [name for name in commands if not re.search(rf"{name}\b", manual)] == []
+    reporting = {name for name, command in commands.items() if "--json" in flags_of(command)}
+    assert reporting - set(quoted_in(DOCS / "json.md")) == set()
+
+
+def test_every_flag_of_the_daemon_is_in_the_reference(commands):
+    listed = set(" ".join(quoted_in(DOCS / "daemon.md")).split())
+    assert flags_of(commands["weftd"]) - listed <= {"-h"}
+
+
+def test_every_json_field_is_in_the_reference(tmp_path):
+    if missing := missing_programs():
+        pytest.skip(f"not installed: {', '.join(missing)}")
+    reports = [words.strip() for words in re.split("[;\n]", REPORTS)]
+    script = ["weft topology >before.net", "weft lab pull leaf1:5"]
+    script += [f"weft {words} --json >{number}.json" for number, words in enumerate(reports)]
+    subprocess.run([WEFT, "lab", "--", "sh", "-c", "\n".join(script)], cwd=tmp_path, check=False)
+
+    listed = {*quoted_in(DOCS / "json.md"), *quoted_in(DOCS / "daemon.md")}
+    unlisted = {
+        words: fields_in(json.loads((tmp_path / f"{number}.json").read_text())) - listed
+        for number, words in enumerate(reports)
+    }
+    assert {words: fields for words, fields in unlisted.items() if fields} == {}
