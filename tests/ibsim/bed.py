@@ -220,12 +220,18 @@ class Subnet:
         return self._environment | {"SIM_HOST": host, "LD_PRELOAD": self._library.strip()}
 
     def run(self, *command: str | Path, check: bool = True) -> str:
-        """What a program prints when it runs on the last host."""
+        """What a program prints when it runs on the last host. Without `check` it may fail."""
         env = self.environment(self.hosts[-1])
-        patience = 20 + len(self.cables) / 50
-        done = subprocess.run(
-            command, cwd=self.folder, env=env, capture_output=True, timeout=patience, check=False
-        )
+        patience = 20 + len(self.cables) / 50 if check else 3
+        try:
+            done = subprocess.run(
+                command, cwd=self.folder, env=env, capture_output=True, timeout=patience
+            )
+        except subprocess.TimeoutExpired:
+            # ibsim's client library can deadlock at exit when a late reply arrives.
+            if check:
+                raise
+            return ""
         if check and done.returncode:
             raise RuntimeError(f"{command} failed: {(done.stdout + done.stderr)[-2000:]!r}")
         return done.stdout.decode(errors="replace")
