@@ -47,7 +47,8 @@ class Host:
 
     def command(self, *flags: str | Path) -> list[str | Path]:
         # A relative path, as a socket's must be short.
-        return [WEFTD, "--config", self.config, "--state-dir", self.state, "--socket", "socket", *flags]
+        own = "--config", self.config, "--state-dir", self.state, "--socket", "socket"
+        return [WEFTD, *own, *flags]
 
     def spawn(self, *command: str | Path, output: Path) -> subprocess.Popen[bytes]:
         with output.open("ab") as file:

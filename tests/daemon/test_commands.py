@@ -10,7 +10,13 @@ import stat
 from tests.daemon.bed import WEFT, stop
 from tests.strict.bed import wait_until
 
-STORAGE = '[[partition]]\nname = "storage"\npkey = 2\nfull = ["name:node00001"]\nipoib = true\nmtu = 4096\n'
+STORAGE = """[[partition]]
+name = "storage"
+pkey = 2
+full = ["name:node00001"]
+ipoib = true
+mtu = 4096
+"""
 
 
 def connect(host):

@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 
-from tests.daemon.bed import BUILD
+from tests.strict.bed import BUILD
 
 ROOT = BUILD.parents[1]
 

@@ -7,8 +7,8 @@ import signal
 import socket
 import uuid
 
-from tests.daemon.bed import BUILD, WEFTD, is_running, plug_and_wait, stop
-from tests.strict.bed import wait_until
+from tests.daemon.bed import WEFTD, is_running, plug_and_wait, stop
+from tests.strict.bed import BUILD, wait_until
 
 
 def test_a_host_that_was_away_during_a_restart_gets_its_old_lid(subnet, host):
@@ -118,7 +118,8 @@ def test_a_record_holds_no_key_and_replays_to_the_same_packets(subnet, host):
     subnet.console("pull leaf1:3")
     host.wait_for_log("leaf1 port 3")
     subnet.run("saquery", "--smkey", str(keys["sa_key"]), "PortInfoRecord", check=False)
-    host.config.write_text(settings + '[[partition]]\npkey = 2\nfull = ["name:node*"]\nipoib = true\n')
+    partition = '[[partition]]\npkey = 2\nfull = ["name:node*"]\nipoib = true\n'
+    host.config.write_text(settings + partition)
     host.weft("reload")
     sent = host.subnet("status")["summary"]["packets_sent"]
     stop(daemon)
