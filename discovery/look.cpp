@@ -25,7 +25,11 @@ void cut_off(Draft& draft, Guid node) {
 }
 
 Look::Look(mad::Window& window, Knowledge& known, const Suspects& suspects, bool acknowledge)
-    : known_{known}, draft_{known.draft}, acknowledge_{acknowledge}, batch_{window} {
+    : known_{known},
+      draft_{known.draft},
+      acknowledge_{acknowledge},
+      init_is_fresh_{suspects.flagged_switches && !suspects.everything},
+      batch_{window} {
   each_port(draft_, [&](PortKey key, const Draft::DraftPort& port) {
     if (port.guid != Guid{}) by_port_guid_[port.guid] = key;
   });

@@ -61,6 +61,7 @@ class Look {
   Knowledge& known_;
   Draft& draft_;
   const bool acknowledge_;
+  const bool init_is_fresh_;  // the links known to be in Init were seen a moment ago
   mad::Batch batch_;
   Task done_;
 

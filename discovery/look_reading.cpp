@@ -50,22 +50,30 @@ void Look::read_port(PortKey port, Task then) {
   const auto agent = known_.agent(port);
   if (!agent || draft_.find(port) == nullptr) return;
   const PortKey end_port = known_.end_port_of(port);
-  const Capabilities assumed = draft_[end_port].info.capabilities;
+  Capabilities assumed = draft_[end_port].info.capabilities;
+  // The switch at the other end tells us something about an adapter that we have yet to read.
+  const auto peer = draft_[port].peer;
+  const PortInfo* far =
+      port == end_port && peer && draft_[peer->node].is_switch() ? &draft_[*peer].info : nullptr;
+  if (far != nullptr && far->mode.speed >= Speed::fdr)
+    assumed.bits |= raw(Capability::extended_speeds);
+  const bool may_hide_speed = port.number != management_port &&
+                              (far == nullptr || far->supported.best().speed >= Speed::fdr);
   const std::uint32_t modifier = mad::port_info_modifier(port.number, assumed);
-  batch_.ask(mad::smp_get(*agent, Attribute::port_info, modifier),
-             [=, this, then = std::move(then)](const mad::Reply& reply) {
-               if (!reply.ok()) return on_no_answer(end_port);
-               const auto of_switch = port == end_port ? std::nullopt : std::optional{assumed};
-               const PortInfo info = mad::decode_port_info(mad::smp_data(reply.bytes), of_switch);
-               // Asked plainly, a fast port may pose as QDR. A switch's port 0 has no link to hide.
-               if (port.number != management_port &&
-                   mad::port_info_modifier(port.number, info.capabilities) > modifier) {
-                 draft_[port].info.capabilities = info.capabilities;
-                 return read_port(port, then);
-               }
-               on_port_info(port, info);
-               if (then) then();
-             });
+  batch_.ask(
+      mad::smp_get(*agent, Attribute::port_info, modifier),
+      [=, this, then = std::move(then)](const mad::Reply& reply) {
+        if (!reply.ok()) return on_no_answer(end_port);
+        const auto of_switch = port == end_port ? std::nullopt : std::optional{assumed};
+        const PortInfo info = mad::decode_port_info(mad::smp_data(reply.bytes), of_switch);
+        // Asked plainly, a fast port may pose as QDR.
+        if (may_hide_speed && mad::port_info_modifier(port.number, info.capabilities) > modifier) {
+          draft_[port].info.capabilities = info.capabilities;
+          return read_port(port, then);
+        }
+        on_port_info(port, info);
+        if (then) then();
+      });
 }
 
 void Look::on_port_info(PortKey key, const PortInfo& info) {
@@ -87,8 +95,8 @@ void Look::on_port_info(PortKey key, const PortInfo& info) {
     }
   } else if (leads_on(key) && !confirmed_.contains(key)) {
     // Only an SM takes a link out of Init, so a link beyond it still has the peer that we knew.
-    const bool unsure =
-        port.peer ? info.state == PortState::init : changed || port.gap == Gap::none;
+    const bool maybe_bounced = info.state == PortState::init && (changed || !init_is_fresh_);
+    const bool unsure = port.peer ? maybe_bounced : changed || port.gap == Gap::none;
     if (unsure) to_probe_.insert(key);
   }
 }

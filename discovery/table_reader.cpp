@@ -1,19 +1,20 @@
 #include "discovery/table_reader.hpp"
 
+#include <algorithm>
+
 #include "fabric/unicast_tables.hpp"
 
 namespace weft::discovery {
 
 std::vector<BlockPlace> unicast_blocks(const Fabric& fabric, std::span<const NodeId> switches) {
   std::vector<BlockPlace> places;
-  for (unsigned index = 0; index < blocks_up_to(last_unicast_lid); ++index) {
-    for (const NodeId id : switches) {
-      const SwitchInfo& info = fabric[id].switch_info;
-      const Lid top = info.settings.linear_top;
-      if (top != no_lid && index < blocks_up_to(top) &&
-          index * lids_per_block < info.linear_capacity) {
-        places.push_back({fabric[id].first_port, Table::unicast, index});
-      }
+  for (const NodeId id : switches) {
+    const SwitchInfo& info = fabric[id].switch_info;
+    const Lid top = info.settings.linear_top;
+    for (unsigned index = 0; top != no_lid && index < blocks_up_to(top) &&
+                             index * lids_per_block < info.linear_capacity;
+         ++index) {
+      places.push_back({fabric[id].first_port, Table::unicast, index});
     }
   }
   return places;
@@ -28,6 +29,8 @@ std::vector<BlockPlace> unicast_blocks(const Fabric& fabric) {
 void TableReader::read(const Fabric& fabric, std::vector<BlockPlace> places, Held& held,
                        Task done) {
   places_ = std::move(places);
+  // Block by block across the devices, as each takes only a few requests at a time.
+  std::ranges::stable_sort(places_, {}, &BlockPlace::modifier);
   silent_.clear();
   const auto ask_for = [this, &fabric, &held](std::size_t index) {
     const BlockPlace place = places_[index];

@@ -10,7 +10,7 @@
 
 namespace weft::discovery {
 
-// The blocks by which these switches forward, with neighbours on different switches.
+// The blocks by which these switches forward.
 std::vector<BlockPlace> unicast_blocks(const Fabric& fabric, std::span<const NodeId> switches);
 std::vector<BlockPlace> unicast_blocks(const Fabric& fabric);
 

@@ -85,6 +85,16 @@ void Draft::disconnect(PortKey port) {
   }
 }
 
+void Draft::update(Fabric& fabric) const {
+  for (Node& node : fabric.nodes_) {
+    const DraftNode& known = nodes_.at(node.guid());
+    node.switch_info = known.switch_info;
+    for (std::uint32_t id = raw(node.first_port); const DraftPort& port : known.ports) {
+      fabric.ports_[id++].info = port.info;
+    }
+  }
+}
+
 Fabric Draft::build() const {
   std::vector<const DraftNode*> sorted;
   std::size_t port_count = 0;

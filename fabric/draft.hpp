@@ -47,6 +47,9 @@ class Draft {
   [[nodiscard]] const std::unordered_map<Guid, DraftNode>& nodes() const { return nodes_; }
 
   [[nodiscard]] Fabric build() const;
+  // Brings a fabric that was built from this wiring up to date in its ports' and switches'
+  // attributes. Only its owner can do that, and it spares a large one a second copy.
+  void update(Fabric& fabric) const;
 
   std::optional<PortKey> origin;
 

@@ -34,6 +34,9 @@ std::vector<std::pair<std::uint32_t, const Block*>> Held::blocks(Guid device, Ta
 void Held::store(Guid device, Table table, std::uint32_t modifier, const Block& bytes) {
   Device& tables = devices_[device];
   if (table == Table::unicast) {
+    // In small steps: these are the bulk of an SM's memory, and doubling would waste up to half.
+    constexpr std::size_t step = 8;
+    if (modifier >= tables.unicast.capacity()) tables.unicast.reserve(modifier + step);
     if (modifier >= tables.unicast.size()) tables.unicast.resize(modifier + 1);
     tables.unicast[modifier] = bytes;
   } else {

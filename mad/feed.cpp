@@ -20,7 +20,7 @@ void Feed::ask(const Request& request, ReplyHandler handler) {
 
 void Feed::top_up() {
   // Enough to span many switches even when each one's requests stand together.
-  constexpr std::size_t lookahead = 4096;
+  constexpr std::size_t lookahead = 1024;
   while (next_ < count_ && batch_.pending() < lookahead) ask_for_(next_++);
 }
 

@@ -1,5 +1,7 @@
 #include <csignal>
 
+#include <malloc.h>
+
 #include "ib/text.hpp"
 #include "sm/daemon/daemon.hpp"
 #include "sm/daemon/files.hpp"
@@ -97,6 +99,10 @@ int main(int argc, char** argv) {
   // A client that hangs up, or a limit on file size, is an error to handle and no reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // Plans are large, are made on one thread and freed on another. By default glibc would keep each
+  // thread's peak for ever.
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 256 << 10);
   try {
     return weft::weftd::run(weft::weftd::parse_command_line({argv + 1, argv + argc}));
   } catch (const weft::Error& error) {

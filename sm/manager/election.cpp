@@ -46,13 +46,13 @@ void Election::rediscover() {
   leader_ = {};
   subnet_.survey.look([this] {
     looking_ = false;
-    last_look_ = subnet_.now();
     for (const auto& [packet, header] : std::exchange(early_questions_, {})) {
       on_request(packet, header);
     }
     ++subnet_.activity.full_sweeps;
     subnet_.refresh();
     roster_.sync();
+    last_look_ = subnet_.now();
     roster_.doubt_all();
     if (!subnet_.link_is_up()) hooks_.on_other_state();
     review();
@@ -160,7 +160,7 @@ void Election::choose() {
   if (!leaderless_since_) leaderless_since_ = subnet_.now();
   if (const Peer* candidate = candidate_to_wait_for()) return stand_by(*candidate);
   if (!roster_.distrust(info(), ""))
-    return begin_term(subnet_.now() - last_look_ < subnet_.config()->election.poll_interval);
+    return begin_term(subnet_.now() - last_look_ < subnet_.config()->election.patience);
   // We are not on the list of those who may be master, and wait for one who is.
   leader_ = {};
   enter(SmState::standby);

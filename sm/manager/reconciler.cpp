@@ -241,7 +241,7 @@ void Reconciler::write(plan::Changes changes) {
 }
 
 void Reconciler::publish() {
-  if (writer_->take_changed_view()) subnet_.refresh();
+  if (writer_->take_changed_view()) subnet_.note_writes(*plan_->fabric);
   std::vector<SmInfo> managers{election_.info()};
   for (const auto& [port, peer] : election_.roster().peers()) {
     if (peer.contact == Peer::Contact::answers) managers.push_back(peer.info);

@@ -26,12 +26,17 @@ void Subnet::configure(ConfigPointer config) {
 }
 
 std::shared_ptr<const Fabric> Subnet::refresh() {
-  auto old = std::exchange(fabric_, std::make_shared<const Fabric>(survey.fabric()));
+  auto old = std::exchange(fabric_, std::make_shared<Fabric>(survey.fabric()));
   for (Event& event : news(*old, *fabric_)) report(event.severity, std::move(event.what));
   for (const PortId end : fallen_cables(*old, *fabric_)) {
     if (const auto flapping = links.on_fall(*old, end, now())) report(Severity::warning, *flapping);
   }
   return old;
+}
+
+void Subnet::note_writes(const Fabric& planned) {
+  if (fabric_.get() == &planned) fabric_ = std::make_shared<Fabric>(planned);
+  survey.knowledge().draft.update(*fabric_);
 }
 
 const Port* Subnet::local_port() const {

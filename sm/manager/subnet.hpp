@@ -18,9 +18,12 @@ class Subnet {
   [[nodiscard]] const ConfigPointer& config() const { return config_; }
 
   // As of the last refresh. Never null, though it may be empty.
-  [[nodiscard]] const std::shared_ptr<const Fabric>& fabric() const { return fabric_; }
+  [[nodiscard]] std::shared_ptr<const Fabric> fabric() const { return fabric_; }
   // Takes the survey's knowledge as the new fabric, reports what changed, and returns the old one.
   std::shared_ptr<const Fabric> refresh();
+  // After writes, which change attributes but not the wiring. The fabric that the plan was made
+  // from stays as it is; one that was made since is updated where it stands.
+  void note_writes(const Fabric& planned);
   // Null until the local port has answered.
   [[nodiscard]] const Port* local_port() const;
   [[nodiscard]] bool link_is_up() const;
@@ -50,7 +53,7 @@ class Subnet {
   Hooks hooks_;
   ConfigPointer config_;
   StoredState stored_;
-  std::shared_ptr<const Fabric> fabric_ = std::make_shared<const Fabric>();
+  std::shared_ptr<Fabric> fabric_ = std::make_shared<Fabric>();
 };
 
 }  // namespace weft::sm

@@ -47,6 +47,18 @@ INSTANTIATE_TEST_SUITE_P(Shapes, EveryShape,
                          testing::Values("pair", "star 5", "fat2 4 2 3 2", "fat3 4", "ring 6 2",
                                          "torus 3 3 1 1", "dragonfly 3 3 1", "random 8 4 2"));
 
+TEST(BringUp, ReadsEachNodeOnce) {
+  Bed bed{"fat3 4"};
+  std::size_t descriptions = 0;
+  bed.network.tap = [&](const sim::Port&, sim::Datagram& packet) {
+    const sim::Message& message = packet.message;
+    if (message.attribute() == attributes::description && !message.is_response()) ++descriptions;
+    return true;
+  };
+  bed.up();
+  EXPECT_EQ(descriptions, bed.network.devices().size());
+}
+
 TEST(BringUp, RunsFromASwitch) {
   Bed bed{"fat2 2 2 2"};
   Sm on_switch{bed.network, bed.network.port("spine1")};
