@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.guest.ethernet import lan_in
 from tests.guest.infiniband import cluster_in
 from tests.guest.kernel import Unavailable
 from tests.guest.machine import Machine
@@ -20,4 +21,10 @@ def machine():
 @pytest.fixture
 def cluster(machine):
     with cluster_in(machine) as made:
+        yield made
+
+
+@pytest.fixture
+def lan(machine):
+    with lan_in(machine) as made:
         yield made

@@ -14,15 +14,16 @@ class Host(Shell):
         self.number = number
         self.name = f"host{number}"
         self.adapter = f"softib{number}"
+        # Starting a program is what emulation is slowest at, and busybox has no libraries to load.
         holder = machine.spawn(
-            f"""exec unshare --net --mount --uts sh -ec '
+            f"""exec unshare --net --mount --uts busybox sh -ec '
             hostname {self.name}
             mount -t sysfs sysfs /sys
             for folder in /run /var/lib /var/cache /var/log; do mount -t tmpfs tmpfs $folder; done
             echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
             ip link set lo up
             echo ready
-            exec sleep infinity'"""
+            exec sleep 100000'"""
         )
         holder.wait_for("ready")
         self.pid = holder.pid
@@ -48,7 +49,9 @@ class Host(Shell):
         return f"{0x0200000000000100 + 16 * self.number + port:#018x}"
 
     def ibstat(self, port: int = 1) -> dict[str, str]:
-        return dict(re.findall(r"^(.+): (.+)$", self.run(f"ibstat {self.adapter} {port}").out, re.M))
+        return dict(
+            re.findall(r"^(.+): (.+)$", self.run(f"ibstat {self.adapter} {port}").out, re.M)
+        )
 
     def lid(self, port: int = 1) -> int:
         return int(self.ibstat(port)["Base lid"])
@@ -88,16 +91,17 @@ class Cluster:
 
     def hosts(self, count: int = 2, ports: int = 1, ipoib: bool = False) -> list[Host]:
         hosts = [Host(self.machine, number) for number in range(count)]
-        self.load_drivers(hosts, ports)
+        self.load_drivers(hosts, count, ports)
         if ipoib:
             self.machine.run("modprobe ib_ipoib")
             for host in hosts:
                 host.take_interfaces()
         return hosts
 
-    def load_drivers(self, hosts: list[Host], ports: int = 1) -> None:
+    def load_drivers(self, hosts: list[Host], count: int = 2, ports: int = 1) -> None:
+        """An adapter that no host takes stays with the machine itself."""
         softib = self.machine.kernel.softib()
-        self.machine.run(f"modprobe ib_umad; insmod '{softib}' hosts={len(hosts)} ports={ports}")
+        self.machine.run(f"modprobe ib_umad; insmod '{softib}' hosts={count} ports={ports}")
         for host in hosts:
             host.take_adapter()
 
@@ -114,6 +118,6 @@ def cluster_in(machine: Machine) -> Iterator[Cluster]:
         yield Cluster(machine)
     finally:
         # IPoIB goes while the manager still runs: leaving groups unanswered takes half a minute.
-        machine.unload("ib_ipoib")
+        machine.unload("ib_ipoib", "ib_srpt")
         print(machine.end_processes())
         machine.unload("softib", "ib_umad")

@@ -94,7 +94,9 @@ class Kernel:
     def siw(self) -> Path:
         """Soft-iWARP. Debian leaves it out, so there it is built from the kernel's source."""
         shipped = self.modules.glob("*/kernel/drivers/infiniband/sw/siw/siw.ko*")
-        return next(shipped, None) or cached(f"siw-{self.release}", [], self.build_siw) / "siw.ko"
+        for module in shipped:
+            return module
+        return cached(f"siw-{self.release}", [], self.build_siw) / "siw.ko"
 
     def unpack(self, folder: Path) -> None:
         ubuntu = self.release.endswith("-generic")

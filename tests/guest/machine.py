@@ -136,10 +136,12 @@ class Machine(Shell):
         )
 
     def command_line(self) -> list[str]:
-        boot = "console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests tsc=reliable"
+        boot = "console=ttyS0 loglevel=5 panic=-1 tsc=reliable"
+        # QEMU reuses translated code only at the same address, and newer processors cost it more.
+        boot += " norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests"
         share = "local,mount_tag=host,path=/,readonly=on,security_model=none,multidevs=remap"
         return [
-            *["qemu-system-x86_64", *accelerator(), "-cpu", "max", "-smp", "2", "-m", "2G"],
+            *["qemu-system-x86_64", *accelerator(), "-cpu", "Nehalem", "-smp", "2", "-m", "2G"],
             *["-nic", "none", "-nodefaults", "-display", "none", "-no-reboot"],
             *["-kernel", str(self.kernel.image), "-initrd", str(self.kernel.initramfs())],
             *["-append", f'{boot} modules="{self.kernel.modules}"'],
@@ -161,21 +163,28 @@ class Machine(Shell):
 
     def __exit__(self, *_: object) -> None:
         self.qemu.kill()
-        self.qemu.communicate()
+        self.qemu.wait()
         self.console.close()
 
     def call(self, method: str, *arguments: object) -> Any:
         assert self.qemu.stdin
+        if self.qemu.poll() is not None:
+            raise RuntimeError("the guest has stopped")
         self.qemu.stdin.write(json.dumps([method, *arguments]).encode() + b"\n")
         self.qemu.stdin.flush()
         return self.reply()
 
     def reply(self) -> Any:
         assert self.qemu.stdout
-        ready, _, _ = select.select([self.qemu.stdout], [], [], 3 * PATIENCE)
-        line = self.qemu.stdout.readline() if ready else b""
+        line = b""
+        try:
+            if select.select([self.qemu.stdout], [], [], 3 * PATIENCE)[0]:
+                line = self.qemu.stdout.readline()
+        finally:
+            if not line:  # a reply that came later would be taken for the next one
+                self.qemu.kill()
+                self.qemu.wait()
         if not line:
-            self.qemu.kill()
             raise RuntimeError(f"the guest stopped:\n{self.console.read()[-4000:]}")
         return json.loads(line)
 

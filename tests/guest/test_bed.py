@@ -1,5 +1,9 @@
 """The bed itself, judged by OpenSM, so that a failure elsewhere is Weft's."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_opensm_runs_ipoib_on_both_cables_and_mends_a_pulled_one(cluster):
     near, far = cluster.hosts(ports=2, ipoib=True)

@@ -131,7 +131,9 @@ HostEvidence gather_host(const mad::PortChoice& choice) {
     if (why.code == "no-driver" || why.code == "no-device") host.obstacles.push_back(why);
   }
   if (std::ranges::none_of(local.ports, &mad::LocalPort::is_simulated)) {
-    host.ipoib = ipoib::check(ipoib::list_interfaces());
+    std::vector<ipoib::Interface> interfaces = ipoib::list_interfaces();
+    ipoib::ask_for_groups(interfaces);  // a silent SA has a check of its own
+    host.ipoib = ipoib::check(interfaces);
   }
   return host;
 }

@@ -5,11 +5,11 @@
 #include <thread>
 
 #include <fmt/format.h>
-#include <linux/if.h>
-#include <linux/if_arp.h>
+#include <net/if.h>
+#include <netlink/msg.h>
 #include <netlink/route/addr.h>
-#include <netlink/route/link.h>
 #include <netlink/route/neighbour.h>
+#include <netlink/route/rtnl.h>
 
 #include "ib/descriptor.hpp"
 #include "ib/text.hpp"
@@ -19,18 +19,23 @@
 namespace weft::ipoib {
 namespace {
 
-// One of the kernel's tables, as it is now. Visits each entry as an Object.
-template <typename Object, typename Load, typename Visit>
-void for_each_in_kernel(Load load, Visit visit) {
+// `ask` gets a connected socket, and returns libnl's error.
+template <typename Ask>
+void ask_kernel(Ask ask) {
   const std::unique_ptr<nl_sock, decltype(&nl_socket_free)> socket{nl_socket_alloc(),
                                                                    nl_socket_free};
-  nl_cache* loaded = nullptr;
   int error = socket ? nl_connect(socket.get(), NETLINK_ROUTE) : -NLE_NOMEM;
-  if (error == 0) error = load(socket.get(), &loaded);
-  if (error != 0) {
-    throw Error{{"netlink", "this host",
-                 fmt::format("does not list its network interfaces ({})", nl_geterror(error))}};
-  }
+  if (error == 0) error = ask(socket.get());
+  if (error >= 0) return;
+  throw Error{{"netlink", "this host",
+               fmt::format("does not list its network interfaces ({})", nl_geterror(error))}};
+}
+
+// One of the kernel's tables, as it is now. Visits each entry as an Object.
+template <typename Object, typename Visit>
+void for_each_in_kernel(int (*load)(nl_sock*, nl_cache**), Visit visit) {
+  nl_cache* loaded = nullptr;
+  ask_kernel([&](nl_sock* socket) { return load(socket, &loaded); });
   const std::unique_ptr<nl_cache, decltype(&nl_cache_free)> cache{loaded, nl_cache_free};
   for (nl_object* at = nl_cache_get_first(loaded); at != nullptr; at = nl_cache_get_next(at)) {
     visit(reinterpret_cast<Object*>(at));
@@ -57,29 +62,63 @@ unsigned read_arp_ignore(const std::string& name) {
   return static_cast<unsigned>(parse_number(trimmed(mad::read_sysfs(path))).value_or(0));
 }
 
-std::optional<Interface> read_interface(rtnl_link* link) {
-  const auto address = link_address_of(rtnl_link_get_addr(link));
-  const auto broadcast = link_address_of(rtnl_link_get_broadcast(link));
-  if (rtnl_link_get_arptype(link) != ARPHRD_INFINIBAND || !address || !broadcast)
-    return std::nullopt;
-  const std::string name = rtnl_link_get_name(link);
-  const auto attribute = [&](std::string_view file) {
-    return std::string{trimmed(mad::read_sysfs(fmt::format("/sys/class/net/{}/{}", name, file)))};
-  };
-  const std::string mode = attribute("mode");
-  if (mode.empty()) return std::nullopt;  // a bond of IPoIB interfaces
-  const unsigned flags = rtnl_link_get_flags(link);
+nlattr* nested_in(nlattr* outer, int type) {
+  if (outer == nullptr) return nullptr;
+  return nla_find(static_cast<nlattr*>(nla_data(outer)), nla_len(outer), type);
+}
+
+std::optional<LinkAddress> link_address_in(const nlattr* field) {
+  if (field == nullptr) return std::nullopt;
+  return LinkAddress::of({static_cast<const std::uint8_t*>(nla_data(field)),
+                          static_cast<std::size_t>(nla_len(field))});
+}
+
+// libnl's links lack IPoIB's fields, and sysfs lacks them for an interface made by `ip link add`.
+std::optional<Interface> read_interface(nlmsghdr* message) {
+  const auto field = [&](int type) { return nlmsg_find_attr(message, sizeof(ifinfomsg), type); };
+  const auto& link = *static_cast<const ifinfomsg*>(nlmsg_data(message));
+  const nlattr* kind = nested_in(field(IFLA_LINKINFO), IFLA_INFO_KIND);
+  if (kind == nullptr || nla_strcmp(kind, "ipoib") != 0) return std::nullopt;
+  nlattr* details = nested_in(field(IFLA_LINKINFO), IFLA_INFO_DATA);
+  const nlattr* mode = nested_in(details, IFLA_IPOIB_MODE);
+  const nlattr* pkey = nested_in(details, IFLA_IPOIB_PKEY);
+  const auto address = link_address_in(field(IFLA_ADDRESS));
+  const auto broadcast = link_address_in(field(IFLA_BROADCAST));
+  if (mode == nullptr || pkey == nullptr || !address || !broadcast) return std::nullopt;
+
+  const std::string name = nla_get_string(field(IFLA_IFNAME));
+  // A parent in another namespace is no interface of ours.
+  const bool has_parent = field(IFLA_LINK) != nullptr && field(IFLA_LINK_NETNSID) == nullptr;
+  std::array<char, IF_NAMESIZE> parent{};
+  if (has_parent) if_indextoname(nla_get_u32(field(IFLA_LINK)), parent.data());
   return Interface{.name = name,
-                   .index = rtnl_link_get_ifindex(link),
-                   .parent = attribute("parent"),
-                   .up = (flags & IFF_UP) != 0,
-                   .joined = (flags & IFF_LOWER_UP) != 0,
-                   .connected_mode = mode == "connected",
-                   .mtu = rtnl_link_get_mtu(link),
-                   .pkey = static_cast<PKey>(parse_number(attribute("pkey")).value_or(0)),
+                   .index = link.ifi_index,
+                   .parent = name == parent.data() ? "" : parent.data(),
+                   .up = (link.ifi_flags & IFF_UP) != 0,
+                   .joined = (link.ifi_flags & IFF_UP) != 0 && nla_get_u8(field(IFLA_CARRIER)) != 0,
+                   .connected_mode = nla_get_u16(mode) == IPOIB_MODE_CONNECTED,
+                   .mtu = nla_get_u32(field(IFLA_MTU)),
+                   .pkey = PKey{nla_get_u16(pkey)},
                    .address = *address,
                    .broadcast = broadcast->gid,
                    .arp_ignore = std::max(read_arp_ignore("all"), read_arp_ignore(name))};
+}
+
+std::vector<Interface> read_interfaces() {
+  std::vector<Interface> interfaces;
+  const auto take = [](nl_msg* message, void* list) -> int {
+    if (auto interface = read_interface(nlmsg_hdr(message))) {
+      static_cast<std::vector<Interface>*>(list)->push_back(std::move(*interface));
+    }
+    return NL_OK;
+  };
+  ask_kernel([&](nl_sock* socket) {
+    nl_socket_enable_msg_peek(socket);
+    nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, take, &interfaces);
+    const int sent = nl_rtgen_request(socket, RTM_GETLINK, AF_UNSPEC, NLM_F_DUMP);
+    return sent < 0 ? sent : nl_recvmsgs_default(socket);
+  });
+  return interfaces;
 }
 
 Group ask_for_group(SaClient& sa, const Gid& mgid) {
@@ -135,13 +174,7 @@ std::string to_string(const Prefix& prefix) {
 }
 
 std::vector<Interface> list_interfaces() {
-  std::vector<Interface> interfaces;
-  const auto load_links = [](nl_sock* socket, nl_cache** cache) {
-    return rtnl_link_alloc_cache(socket, AF_UNSPEC, cache);
-  };
-  for_each_in_kernel<rtnl_link>(load_links, [&](rtnl_link* link) {
-    if (auto interface = read_interface(link)) interfaces.push_back(std::move(*interface));
-  });
+  std::vector<Interface> interfaces = read_interfaces();
   if (interfaces.empty()) return interfaces;
   std::ranges::sort(interfaces, {}, &Interface::name);
 

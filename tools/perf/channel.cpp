@@ -150,6 +150,10 @@ bool Channel::has_message() {
   return true;
 }
 
+void Channel::check_peer() {
+  if (!has_message() && await_descriptor(fd(), POLLIN, Time::clock::now() + 200ms)) has_message();
+}
+
 void Channel::await_close() {
   ::shutdown(fd(), SHUT_WR);
   await_descriptor(fd(), POLLRDHUP, Time::clock::now() + patience_);

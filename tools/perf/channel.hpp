@@ -37,6 +37,8 @@ class Channel {
   [[noreturn]] void refuse_turn() const;
   // Does not wait, and leaves the message for receive().
   bool has_message();
+  // After a failure on the RDMA side: throws if the peer has died or given up, which explains more.
+  void check_peer();
   // Gives the server time to free what it holds for us. Never throws.
   void await_close();
 

@@ -76,6 +76,7 @@ class Connection {
 
 // About 67 ms for each try.
 inline constexpr std::uint8_t ack_timeout_code = 14;
-inline constexpr std::uint8_t retries = 7;
+// Soft-RoCE takes 7, the most, to mean for ever, and then never tells of loss.
+inline constexpr std::uint8_t retries = 6;
 
 }  // namespace weft::perf

@@ -84,7 +84,7 @@ Owned<rdma_cm_event> Connection::await_cm(rdma_cm_event_type wanted) {
     instead = fmt::format("{}, status {}", rdma_event_str(event->event), event->status);
     break;
   }
-  channel_.has_message();
+  channel_.check_peer();
   throw Error{{"cm-failed", place_,
                fmt::format("could not connect to {} by rdma_cm ({})", theirs().name(), instead),
                ours().port.transport == Transport::roce

@@ -169,7 +169,7 @@ void Pump::look_around() {
 }
 
 void Pump::fail(const ibv_wc& completion) {
-  channel_.has_message();  // throws if the peer has died, which explains better
+  channel_.check_peer();
   if (completion.status == IBV_WC_RETRY_EXC_ERR) {
     throw Error{{"packets-lost", both_ends(),
                  fmt::format("messages of {} bytes do not get through", test_.size),

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <cstring>
 
+#include <dirent.h>
 #include <endian.h>
+#include <fcntl.h>
 #include <infiniband/umad.h>
 #include <infiniband/verbs.h>
 
@@ -21,6 +23,13 @@ int destroy(T* object) {
 }  // namespace
 
 extern "C" {
+
+// With -c it prints nothing unless it can list the SCSI hosts, and a kernel may have none.
+DIR* opendir(const char* path) {
+  const bool scsi_hosts = std::strcmp(path, "/sys/class/scsi_host/") == 0;
+  const int fd = open(scsi_hosts ? "/" : path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  return fd < 0 ? nullptr : fdopendir(fd);
+}
 
 ibv_device** ibv_get_device_list(int* count) {
   char names[UMAD_MAX_DEVICES][UMAD_CA_NAME_LEN];
