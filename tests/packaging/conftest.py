@@ -7,6 +7,9 @@ import pytest
 
 from tests.ibsim.bed import BUILD, PATH
 
+# Naming the component spares the install_manifest.txt of a real installation.
+INSTALL = ["cmake", "--install", BUILD, "--component", "Unspecified"]
+
 
 def run(*command, **how) -> str:
     """What a program printed, on either stream. The test is skipped if there is no such program."""
@@ -22,5 +25,5 @@ def run(*command, **how) -> str:
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
-    run("cmake", "--install", BUILD, "--prefix", folder)
+    run(*INSTALL, "--prefix", folder)
     return folder

@@ -4,8 +4,7 @@ import pytest
 
 from tests.guest.conftest import cluster, machine  # noqa: F401
 from tests.guest.machine import Shell, eventually
-from tests.ibsim.bed import BUILD
-from tests.packaging.conftest import run
+from tests.packaging.conftest import INSTALL, run
 
 # Systemd sees only these units, so it starts none of the host's services.
 BOOT = """mkdir /run/units
@@ -18,11 +17,12 @@ BOOT = """mkdir /run/units
 @pytest.fixture
 def host(machine, cluster, tmp_path):  # noqa: F811
     """Weft is installed, both ends of a cable are here, and ib_umad is not loaded."""
-    run("env", f"DESTDIR={tmp_path}", "cmake", "--install", BUILD, "--prefix=/usr/local", "--strip")
+    run("env", f"DESTDIR={tmp_path}", *INSTALL, "--prefix=/usr/local", "--strip")
     machine.run(f"cp -r {tmp_path}/usr/local /usr; insmod '{machine.kernel.softib()}'")
     parent = machine.spawn(BOOT)
     machine.background.append(parent)
-    pid = eventually("systemd runs", lambda: machine.read(f"/proc/{parent.pid}/task/*/children"))
+    machine.until("test -S /run/systemd/private")
+    pid = machine.read(f"/proc/{parent.pid}/task/*/children")
     shell = Shell(machine, ["nsenter", f"--target={pid}", "--pid", "--mount"])
     shell.until("systemctl is-active sysinit.target")
     return shell
