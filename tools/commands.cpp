@@ -14,6 +14,11 @@ Commands all_commands() {
 
            // Diagnose
            doctor_command,
+           ping_command,
+           reach_command,
+           trace_command,
+           counters_command,
+           port_command,
            diff_command,
 
            // Ask the daemon

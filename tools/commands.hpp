@@ -16,6 +16,11 @@ std::unique_ptr<Command> topology_command();
 
 // Diagnose
 std::unique_ptr<Command> doctor_command();
+std::unique_ptr<Command> ping_command();
+std::unique_ptr<Command> reach_command();
+std::unique_ptr<Command> trace_command();
+std::unique_ptr<Command> counters_command();
+std::unique_ptr<Command> port_command();
 std::unique_ptr<Command> diff_command();
 
 // Ask the daemon

@@ -3,17 +3,10 @@
 #include "ib/text.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/commands.hpp"
+#include "tools/doctor/report.hpp"
 
 namespace weft {
 namespace {
-
-Json change_json(const Change& change) {
-  Json ports = Json::array();
-  for (const PortKey port : change.ports) ports.push({{"guid", port.node}, {"port", port.number}});
-  Json object(change.what);
-  return object.set("severity", change.severity == Severity::info ? "info" : "warning")
-      .set("ports", std::move(ports));
-}
 
 void print_changes(const std::vector<Change>& changes, Console& console) {
   TextTable table;
@@ -53,9 +46,7 @@ class DiffCommand final : public Command {
     const auto changes = difference_from_file(old_, source_.picture(console), problems, names);
     for (const Problem& problem : problems) console.warn(problem);
     if (console.wants_json()) {
-      Json items = Json::array();
-      for (const Change& change : changes) items.push(change_json(change));
-      console.print(Json::object().set("changes", std::move(items)));
+      console.print(Json::object().set("changes", doctor::to_json(changes)));
     } else {
       print_changes(changes, console);
     }

@@ -59,6 +59,8 @@ constexpr std::array<std::string_view, 22> wide_counters{"PortXmitData",
                                                          "PortXmitWait",
                                                          "QP1Dropped"};
 
+std::string next_of(std::string_view name) { return "next " + std::string{name}; }
+
 // The sum over the ports, after resetting them if asked.
 std::uint64_t read_counter(std::span<Port> ports, std::string_view name, bool reset) {
   std::uint64_t sum = 0;
@@ -67,6 +69,7 @@ std::uint64_t read_counter(std::span<Port> ports, std::string_view name, bool re
     if (found == port.counters.end()) continue;
     if (reset) found->second = 0;
     sum += found->second;
+    if (const auto next = port.counters.extract(next_of(name))) found->second = next.mapped();
   }
   return sum;
 }
@@ -180,10 +183,24 @@ std::uint16_t serve_device_management(const Device& device, const Message& messa
   return 0;
 }
 
+// Mellanox's GeneralInfo, from its firmware part on. The node's revision is the minor version.
+std::uint16_t describe_firmware(const Device& device, Span data) {
+  std::ranges::fill(data, 0);
+  std::ranges::copy(std::string_view{device.is_switch() ? "SIM_SWITCH" : "SIM_HOST"}, &data[16]);
+  store(data, 36, 4, 20);
+  store(data, 40, 4, device.info.revision);
+  store(data, 44, 4, 1000);
+  return 0;
+}
+
 }  // namespace
 
 std::uint16_t serve(Port& end_port, Message& message) {
   const Span data = Span{message.bytes}.subspan(service_data_at);
+  constexpr unsigned mellanox_class = 0x0A, general_info = 0x17;
+  if (message.management_class() == mellanox_class && message.attribute() == general_info) {
+    return describe_firmware(*end_port.device, data);
+  }
   const bool is_performance = message.management_class() == classes::performance;
   const bool is_storage = message.management_class() == classes::device_management &&
                           !end_port.device->srp_targets.empty();
@@ -191,6 +208,10 @@ std::uint16_t serve(Port& end_port, Message& message) {
   if (message.version() != 1) return statuses::bad_version;
   return is_performance ? serve_performance(end_port, message, data)
                         : serve_device_management(*end_port.device, message, data);
+}
+
+void set_next_count(Port& port, std::string_view name, std::uint64_t value) {
+  port.counters[next_of(name)] = value;
 }
 
 bool is_counter(std::string_view name) { return std::ranges::count(wide_counters, name) != 0; }

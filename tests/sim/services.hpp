@@ -14,4 +14,7 @@ std::uint16_t serve(Port& end_port, Message& message);
 // Whether Port::counters can have this name.
 bool is_counter(std::string_view name);
 
+// The counter takes this value once it has next been read, as if it changed between two samples.
+void set_next_count(Port& port, std::string_view name, std::uint64_t value);
+
 }  // namespace weft::sim

@@ -123,7 +123,7 @@ std::size_t count_uplinks(const Chart& chart, const Tiers& tiers, NodeId node,
 
 // What a whole fellow with a neighbour in common is cabled to, and this switch is not.
 std::string missing_neighbours(const Fabric& fabric, const Tiers& tiers, NodeId node,
-                               std::span<const NodeId> whole_fellows) {
+                               std::span<const NodeId> whole_fellows, std::size_t shortage) {
   const std::vector<NodeId>& own = tiers.neighbours[raw(node)];
   for (const NodeId fellow : whole_fellows) {
     std::vector<std::string> names;
@@ -134,7 +134,9 @@ std::string missing_neighbours(const Fabric& fabric, const Tiers& tiers, NodeId 
       related = related || shared;
       if (!shared) names.push_back(name_of(fabric, upper));
     }
-    if (related) return names.empty() ? "" : ", and none to " + some_of(names);
+    if (!related) continue;
+    // Where each leaf has its own choice of spines, a comparison tells nothing.
+    return names.empty() || names.size() > shortage ? "" : ", and none to " + some_of(names);
   }
   return {};
 }
@@ -159,7 +161,7 @@ void check_uplinks_among(Chart& chart, const Tiers& tiers, const std::vector<Nod
     chart.add(in_proportion ? Severity::info : Severity::warning,
               {"uplinks-missing", name_of(fabric, node),
                fmt::format("has {} where its fellows have {}{}", counted(uplinks, "uplink"), usual,
-                           missing_neighbours(fabric, tiers, node, whole)),
+                           missing_neighbours(fabric, tiers, node, whole, usual - uplinks)),
                "`weft links --all SWITCH` shows its ports that have no link."},
               {fabric[node].first_port});
   }

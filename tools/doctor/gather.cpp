@@ -97,8 +97,7 @@ void ask_firmware(const SeenSubnet& seen, mad::Batch& batch, SubnetEvidence& sub
 // Of the ports that a packet could get to and back from, so that no time goes on the others.
 std::vector<PortId> ports_worth_asking(const Fabric& fabric) {
   std::vector<PortId> ports = discovery::counted_ports(fabric);
-  const PortId origin = fabric.origin();
-  const bool can_ask = fabric.node_of(origin).is_switch() || carries_data(fabric, origin);
+  const bool can_ask = is_in_service(fabric, fabric.origin());
   std::erase_if(ports, [&](PortId port) { return !can_ask || !carries_data(fabric, port); });
   return ports;
 }

@@ -25,6 +25,11 @@ bool carries_data(const Fabric& fabric, PortId port) {
   return fabric[port].is_cabled() && link_state(fabric, port) == PortState::active;
 }
 
+bool is_in_service(const Fabric& fabric, PortId end_port) {
+  return is_unicast(fabric[end_port].info.settings.lids.base) &&
+         (fabric.node_of(end_port).is_switch() || carries_data(fabric, end_port));
+}
+
 WorkingPart::WorkingPart(const Fabric& whole, const Held& held)
     : fabric{active_part_of(whole)},
       addresses{Addresses::as_seen(fabric)},

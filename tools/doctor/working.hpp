@@ -37,5 +37,7 @@ std::vector<NodeId> unread_switches(const Fabric& fabric, const Held& held);
 
 // Whether the link between this port and its peer carries data.
 bool carries_data(const Fabric& fabric, PortId port);
+// Whether an end port can send and receive by LID.
+bool is_in_service(const Fabric& fabric, PortId end_port);
 
 }  // namespace weft::doctor

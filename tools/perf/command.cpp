@@ -2,30 +2,32 @@
 #include <algorithm>
 #include <csignal>
 
-#include <sys/signalfd.h>
-
 #include "fabric/names.hpp"
 #include "fabric/resolve.hpp"
 #include "ib/text.hpp"
 #include "tools/cli/live_subnet.hpp"
+#include "tools/cli/signals.hpp"
 #include "tools/commands.hpp"
 #include "tools/perf/report.hpp"
 #include "tools/perf/routes.hpp"
 #include "tools/perf/settings.hpp"
 #include "tools/perf/survey.hpp"
+#include "tools/probe/ibping.hpp"
 
 namespace weft::perf {
 namespace {
 
-// Readable once SIGINT or SIGTERM has come. Make it before any thread, for them to inherit.
-Descriptor stop_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
-  return Descriptor{signalfd(-1, &signals, SFD_CLOEXEC)};
+// A host that takes part in tests can be pinged too. Ports that are not ours to open are left out.
+std::vector<probe::PingServer> serve_pings(const mad::PortChoice& choice, Console& console) {
+  std::vector<probe::PingServer> servers;
+  for (const mad::LocalPort& port : mad::fit_ports(mad::list_local_ports(), choice)) {
+    try {
+      servers.emplace_back(port, [](const Problem&) {});
+    } catch (const Error& error) {
+      console.note("not answering ibping: " + to_string(error.problem()));
+    }
+  }
+  return servers;
 }
 
 class PerfCommand final : public Command {
@@ -59,6 +61,8 @@ class PerfCommand final : public Command {
  private:
   Exit serve(Console& console) {
     const Descriptor stop = stop_signals();
+    std::signal(SIGPIPE, SIG_IGN);
+    const auto pings = serve_pings(local_.ports, console);
     const std::size_t ports = survey_ports(local_.ports).size();
     Server server{local_, settings_.tcp_port, settings_.limits(),
                   [&](const std::string& line) { console.note(line); }};

@@ -91,6 +91,38 @@ void set_counter(Call& call) {
   const std::string name{call.word()};
   if (!is_counter(name)) call.reject(fmt::format("does not know the counter \"{}\"", name));
   port.counters[name] = call.number();
+  if (call.has_more()) set_next_count(port, name, call.number());
+}
+
+void set_route(Call& call) {
+  Device& device = call.device();
+  const Lid lid = call.port().lid();
+  device.set_linear_entry(lid, call.number<std::uint8_t>());
+}
+
+void set_lid(Call& call) {
+  Port& port = call.port();
+  port.settings.lids.base = call.number<Lid>();
+}
+
+void set_firmware(Call& call) {
+  Device& device = call.device();
+  device.info.revision = call.number<std::uint32_t>();
+}
+
+void copy_guids(Call& call) {
+  const Device& original = call.device();
+  Network::duplicate_guids(original, call.device());
+}
+
+void set_description(Call& call) {
+  Device& device = call.device();
+  const std::string_view hex = call.word();
+  std::string bytes;
+  for (std::size_t at = 0; at < hex.size(); at += 2) {
+    bytes += static_cast<char>(parse_hex(hex.substr(at, 2)).value_or('?'));
+  }
+  call.network.rename(device, bytes);
 }
 
 void set_counter_width(Call& call) {
@@ -184,7 +216,12 @@ constexpr Command commands[]{
     {"manner", "NODE sound|mute|silent|garbage", set_manner},
     {"fault", "loss|duplication|delay|busy PERCENT", set_fault},
     {"mode", "PORT MODE", set_link_mode},
-    {"counter", "PORT NAME VALUE", set_counter},
+    {"route", "SWITCH TO_PORT EXIT", set_route},
+    {"lid", "PORT LID", set_lid},
+    {"firmware", "NODE MINOR_VERSION", set_firmware},
+    {"copy-guids", "FROM_NODE TO_NODE", copy_guids},
+    {"describe", "NODE BYTES_IN_HEX", set_description},
+    {"counter", "PORT NAME VALUE [VALUE_ONCE_READ]", set_counter},
     {"counter-width", "NODE 32|64", set_counter_width},
     {"srp", "NODE ID_EXT...", add_srp_target},
     {"hosts", "broadcast|ip", start_load},

@@ -1,0 +1,34 @@
+"""Looking at a running fabric on ibsim. The doctor reads every forwarding table, as dump_fts does,
+and also the P_Key tables and, twice, every port's counters."""
+
+import subprocess
+import time
+from pathlib import Path
+
+from tests.bench.harness import Bench, bring_up, print_comparison
+from tests.ibsim.bed import WEFT, Subnet, cpu_seconds
+
+
+def measure(subnet: Subnet, *command: str | Path) -> dict[str, float]:
+    before = cpu_seconds(subnet.ibsim.pid)
+    start = time.monotonic()
+    subprocess.run(
+        command,
+        cwd=subnet.folder,
+        env=subnet.environment(subnet.hosts[-1]),
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    return {
+        "wall time, s": time.monotonic() - start,
+        "ibsim's CPU, s": cpu_seconds(subnet.ibsim.pid) - before,
+    }
+
+
+def run(bench: Bench) -> None:
+    hosts = bench.hosts(3456)
+    with bench.fat_tree(hosts) as subnet:
+        bring_up(subnet, "weftd", "--sweep", "0")
+        for ours, peer in ("topology", "ibnetdiscover"), ("doctor", "dump_fts"):
+            results = {f"weft {ours}": measure(subnet, WEFT, ours), peer: measure(subnet, peer)}
+            print_comparison(f"{hosts:,} hosts", results)

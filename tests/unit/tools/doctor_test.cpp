@@ -1,0 +1,281 @@
+// Faults planted in plain evidence. tests/strict/test_doctor.py plants others in a running subnet.
+#include <gtest/gtest.h>
+
+#include "fabric/draft.hpp"
+#include "fabric/shapes.hpp"
+#include "routing/unicast.hpp"
+#include "tools/doctor/silences.hpp"
+#include "tools/doctor/working.hpp"
+
+namespace weft::doctor {
+namespace {
+
+using Lines = std::vector<std::string>;
+using mad::Counter;
+
+LinkModes modes_up_to(Speed top) {
+  LinkModes modes{.lanes = 1 << 1 | 1 << 2 | 1 << 4};
+  for (auto speed = raw(Speed::sdr); speed <= raw(top); ++speed) modes.add(Speed{speed});
+  return modes;
+}
+
+// A healthy HDR fat tree with a master and a standby, for a test to damage.
+class Doctor : public testing::Test {
+ protected:
+  Doctor() {
+    const Addresses addresses = Addresses::completed(fabric);
+    const UnicastTables tables = routing::route(fabric, addresses).tables;
+    for (const PortId port : fabric.ports()) {
+      PortInfo& its = draft[fabric.key(port)].info;
+      its.settings.lids = addresses[port];
+      its.state = PortState::active;
+      its.mode = {4, Speed::hdr};
+      its.supported = its.enabled = modes_up_to(Speed::hdr);
+    }
+    for (const NodeId node : fabric.switches()) {
+      draft[fabric[node].guid()].switch_info.settings.linear_top = addresses.top();
+      subnet.tables.store(fabric[node].guid(), Table::unicast, 0, tables.block(node, 0));
+    }
+    for (const PortId port : host_ports(fabric)) set_pkeys(port, {0xFFFF});
+    subnet.managers = {{at("node00001"), true, 0, SmState::master},
+                       {at("node00002"), true, 0, SmState::standby}};
+    subnet.groups[default_partition] = {Mtu::b2048, Rate{10'000}};
+    subnet.counters.apart = 1s;
+  }
+
+  [[nodiscard]] PortId at(std::string_view words) const { return resolve_port(fabric, words); }
+  PortInfo& info(PortId port) { return draft[fabric.key(port)].info; }
+
+  void set_mode(std::string_view words, LinkMode mode) {
+    info(at(words)).mode = info(fabric[at(words)].peer).mode = mode;
+  }
+
+  void set_pkeys(PortId port, const std::vector<unsigned>& keys) {
+    Block block{};
+    for (std::size_t i = 0; i < keys.size(); ++i) mad::set(block, mad::at_byte(2 * i, 16), keys[i]);
+    const unsigned number = fabric[port].is_end_port() ? 0 : raw(fabric[port].number);
+    subnet.tables.store(fabric[fabric.end_port_of(port)].guid, Table::pkeys, number << 16, block);
+  }
+
+  void count(std::string_view words, Counter counter, mad::Reading before, mad::Reading after) {
+    subnet.counters.before[at(words)].emplace()[counter] = before;
+    subnet.counters.after[at(words)].emplace()[counter] = after;
+  }
+
+  // "code @ place", for each finding. Notes are in brackets.
+  Lines verdict(std::string_view silences = "") {
+    subnet.fabric = draft.build();
+    const Evidence evidence{.subnets = {subnet}, .daemon = daemon};
+    findings = diagnose(evidence);
+    take_silenced(findings, evidence, parse_silences(silences, "file"),
+                  std::chrono::year{2031} / 3 / 9);
+    findings = merge_alike(findings);
+    return lines_of(findings);
+  }
+
+  static Lines lines_of(const std::vector<Finding>& all) {
+    Lines lines;
+    for (const auto& [severity, what, ports] : all) {
+      const std::string line = what.code + " @ " + what.place;
+      lines.push_back(severity == Severity::info ? "(" + line + ")" : line);
+    }
+    return lines;
+  }
+
+  Lines host_verdict(const HostEvidence& host) {
+    findings = diagnose({.host = host});
+    return lines_of(findings);
+  }
+
+  [[nodiscard]] bool says(std::string_view words) const {
+    return to_string(findings.at(0).what).find(words) != std::string::npos;
+  }
+
+  const Fabric fabric = make_shape("fat2 3 2 2");
+  Draft draft{fabric};
+  SubnetEvidence subnet{.source = "mlx5_0 port 1", .live = true};
+  std::optional<control::Reply> daemon;
+  std::vector<Finding> findings;
+};
+
+LocalPortEvidence local_port(std::string adapter, PortState state = PortState::active) {
+  return {.port = {.device = {std::move(adapter), PortNumber{1}},
+                   .state = state,
+                   .physical_state =
+                       state == PortState::down ? PhysicalState::polling : PhysicalState::link_up},
+          .mode = {4, Speed::fdr}};
+}
+
+TEST_F(Doctor, FindsNothingInAHealthySubnet) { EXPECT_EQ(verdict(), Lines{}); }
+
+TEST_F(Doctor, TakesAnEthernetOrSparePortForAFaultOnlyIfThereIsNoOther) {
+  LocalPortEvidence ethernet = local_port("mlx5_0");
+  ethernet.port.infiniband = false;
+  const LocalPortEvidence spare = local_port("mlx5_1", PortState::down);
+  EXPECT_EQ(host_verdict({{ethernet}}), Lines{"port-ethernet @ mlx5_0 port 1"});
+  EXPECT_EQ(host_verdict({{spare}}), Lines{"port-down @ mlx5_1 port 1"});
+  EXPECT_TRUE(says("Polling"));
+  EXPECT_EQ(host_verdict({{ethernet, spare, local_port("mlx5_2")}}),
+            (Lines{"(port-ethernet @ mlx5_0 port 1)", "(port-down @ mlx5_1 port 1)"}));
+}
+
+TEST_F(Doctor, TellsAMissingDriverFromAMissingDevice) {
+  EXPECT_EQ(host_verdict({.obstacles = {mad::why_none_fit({.umad_loaded = false})}}),
+            Lines{"no-driver @ this host"});
+  EXPECT_EQ(host_verdict({.obstacles = {mad::why_none_fit({})}}), Lines{"no-device @ this host"});
+}
+
+TEST_F(Doctor, DoesNotBlameTheCableOfAVirtualFunction) {
+  LocalPortEvidence function = local_port("mlx5_4", PortState::down);
+  function.port.virtual_function = true;
+  function.port.physical_state = PhysicalState::link_up;
+  EXPECT_EQ(host_verdict({{function}}), Lines{"virtual-port-down @ mlx5_4 port 1"});
+  EXPECT_TRUE(says("an SM with virtual ports"));
+  EXPECT_FALSE(says("cable"));
+}
+
+TEST_F(Doctor, NamesASlowSlotAndKeepsQuietAboutAnUnknownOne) {
+  LocalPortEvidence card = local_port("mlx4_0");
+  EXPECT_EQ(host_verdict({{card}}), Lines{});
+  card.slot = {.running = {3, 4}, .supported = {3, 8}};
+  EXPECT_EQ(host_verdict({{card}}), Lines{"pcie-limit @ mlx4_0 port 1"});
+  EXPECT_TRUE(says("about 31 Gb/s"));
+}
+
+TEST_F(Doctor, NamesBothMasters) {
+  subnet.managers[1].state = SmState::master;
+  EXPECT_EQ(verdict(),
+            Lines{"two-masters @ node00001 mlx5_0 (priority 0) and node00002 mlx5_0 (priority 0)"});
+}
+
+TEST_F(Doctor, DoesNotCountOnAStandbyThatIsSilent) {
+  subnet.managers[1] = {at("node00002")};
+  EXPECT_EQ(verdict(), (Lines{"sm-silent @ node00002 mlx5_0", "(no-standby @ node00001 mlx5_0)"}));
+}
+
+TEST_F(Doctor, NoticesAMasterWhoseSaIsSilent) {
+  subnet.sa_is_silent = true;
+  EXPECT_EQ(verdict(), Lines{"no-sa @ node00001 mlx5_0"});
+}
+
+TEST_F(Doctor, MakesOneFindingOfASwitchThatNoManagerHasBroughtUp) {
+  for (const PortId port : fabric.external_ports(fabric[at("leaf3:1")].node)) {
+    info(port).state = info(fabric[port].peer).state = PortState::init;
+  }
+  EXPECT_EQ(verdict(), Lines{"port-not-active @ leaf3"});
+}
+
+TEST_F(Doctor, BlamesASettingWhenEveryLinkRunsAtHalfSpeed) {
+  for (const PortId end : fabric.cables()) {
+    info(end).mode = info(fabric[end].peer).mode = {4, Speed::edr};
+    info(end).enabled = modes_up_to(Speed::edr);
+  }
+  ASSERT_EQ(verdict().size(), 1);
+  EXPECT_EQ(findings[0].what.code, "link-limited");
+  EXPECT_EQ(findings[0].ports.size(), 2 * fabric.cables().size());
+  EXPECT_TRUE(says("First end: supported 4xHDR, enabled 4xEDR, active 4xEDR"));
+  EXPECT_TRUE(says("Second end: supported 4xHDR, enabled 4xHDR, active 4xEDR"));
+  EXPECT_FALSE(says("cable"));
+}
+
+TEST_F(Doctor, SuspectsTheCableWhenBothEndsEnableMore) {
+  set_mode("leaf2:3", {4, Speed::edr});
+  EXPECT_EQ(verdict(), Lines{"link-slow @ leaf2 port 3 <-> spine1 port 2"});
+  EXPECT_TRUE(says("suspect the cable"));
+}
+
+TEST_F(Doctor, ComparesALinkWithItsFellowsWhereItsEndsTellNothing) {
+  set_mode("node00003", {4, Speed::edr});
+  info(at("node00003")).supported = modes_up_to(Speed::edr);
+  EXPECT_EQ(verdict(), Lines{"(link-mixed @ leaf2 port 1 <-> node00003 mlx5_0)"});
+  info(at("node00003")).supported = {};
+  EXPECT_EQ(verdict(), Lines{"link-slow @ leaf2 port 1 <-> node00003 mlx5_0"});
+}
+
+TEST_F(Doctor, TellsOldErrorsFromThoseThatCanNoLongerBeCounted) {
+  count("leaf1:1", Counter::symbol_errors, {7}, {7});
+  count("leaf2:1", Counter::symbol_errors, {65535, true}, {65535, true});
+  count("leaf3:1", Counter::remote_physical_errors, {0}, {900});
+  EXPECT_EQ(verdict(), (Lines{"counter-saturated @ leaf2 port 1 <-> node00003 mlx5_0",
+                              "(errors-past @ leaf1 port 1 <-> node00001 mlx5_0)"}));
+}
+
+TEST_F(Doctor, NamesOnlyTheHeadOfACongestion) {
+  for (const char* port : {"node00001", "leaf1:3", "spine1:3", "leaf3:2"}) {
+    count(port, Counter::transmit_wait, {0}, {200'000'000});
+  }
+  EXPECT_EQ(verdict(), Lines{"congestion @ leaf3 port 2"});
+}
+
+TEST_F(Doctor, SaysOnceWhatTheDaemonKnowsToo) {
+  daemon = {
+      .subnets = {{.guid = fabric[at("node00001")].guid,
+                   .problems = {{"link-flapping", "spine1 port 2 <-> leaf2 port 3", "flaps"}}}}};
+  EXPECT_EQ(verdict(), Lines{"link-flapping @ spine1 port 2 <-> leaf2 port 3"});
+  count("leaf2:3", Counter::link_downed, {4}, {5});
+  EXPECT_EQ(verdict(), Lines{"link-flapping @ leaf2 port 3 <-> spine1 port 2"});
+}
+
+TEST_F(Doctor, FindsAPartitionOfLimitedMembersOnly) {
+  for (const char* host : {"node00003", "node00004"}) set_pkeys(at(host), {0xFFFF, 0x0002});
+  EXPECT_EQ(verdict(),
+            Lines{"partition-no-full-member @ each of node00003 mlx5_0 and node00004 mlx5_0"});
+}
+
+TEST_F(Doctor, FindsHostsThatCanTalkOnlyToTheManager) {
+  for (const PortId port : host_ports(fabric))
+    set_pkeys(port, {port == at("node00001") ? 0xFFFFU : 0x7FFFU});
+  ASSERT_EQ(verdict().size(), 1);
+  EXPECT_EQ(findings[0].what.code, "partition-isolated");
+  EXPECT_EQ(findings[0].ports.size(), 5);
+}
+
+TEST_F(Doctor, FindsAHostOutsideTheDefaultPartition) {
+  set_pkeys(at("node00003"), {0x8002});
+  EXPECT_EQ(verdict(), Lines{"partition-no-default @ node00003 mlx5_0"});
+}
+
+TEST_F(Doctor, FindsAKeyThatTheSwitchPortDrops) {
+  const PortId guard = at("leaf2:1");
+  draft[fabric.key(guard).node].switch_info.pkey_capacity = 32;
+  info(guard).settings.enforce_inbound = true;
+  set_pkeys(guard, {0xFFFF});
+  set_pkeys(at("node00003"), {0xFFFF, 0x8002});
+  EXPECT_EQ(verdict(), Lines{"partition-blocked @ node00003 mlx5_0 <-> leaf2 port 1"});
+}
+
+TEST_F(Doctor, SaysWhyAHostCannotJoinTheBroadcastGroup) {
+  subnet.groups[default_partition] = {Mtu::b4096, Rate{10'000}};
+  info(at("node00003")).mtu_capacity = Mtu::b2048;
+  EXPECT_EQ(verdict(), Lines{"ipoib-group-mtu @ node00003 mlx5_0"});
+
+  subnet.groups[default_partition] = std::nullopt;
+  EXPECT_EQ(verdict(), Lines{"(ipoib-no-group @ mlx5_0 port 1)"});
+
+  subnet.groups[PKey{2}] = {Mtu::b2048, Rate{10'000}};
+  for (const PortId port : host_ports(fabric)) set_pkeys(port, {0xFFFF, 0x8002});
+  set_pkeys(at("node00004"), {0xFFFF});
+  EXPECT_EQ(verdict(), Lines{"ipoib-not-member @ node00004 mlx5_0"});
+}
+
+TEST_F(Doctor, PlacesAnUnnamedHostByItsCable) {
+  const Guid host = fabric.key(at("node00003")).node;
+  draft[host].description = "MT4123 ConnectX6 Mellanox Technologies";
+  EXPECT_EQ(verdict(), Lines{fmt::format("(host-unnamed @ host {} (at leaf2 port 1))", host)});
+}
+
+TEST_F(Doctor, SilencesOneFaultAtOnePlaceThroughItsLastDay) {
+  set_mode("node00003", {2, Speed::hdr});
+  set_mode("node00005", {2, Speed::hdr});
+  const Lines other{"link-narrow @ leaf3 port 1 <-> node00005 mlx5_0"};
+  EXPECT_EQ(verdict("2031-03-09 link-narrow leaf2:1 # on order"), other);
+  EXPECT_EQ(verdict("\n2031-03-09\tLINK-NARROW \"node00003 mlx5_0\""), other);
+  EXPECT_EQ(verdict("2031-03-08 link-narrow leaf2:1").size(), 2);
+  EXPECT_EQ(verdict("2031-03-09 link-slow leaf2:1").size(), 2);
+  EXPECT_EQ(verdict("2031-03-09 link-narrow"), Lines{});
+  EXPECT_THROW(verdict("2031-02-30 link-narrow"), Error);
+  EXPECT_THROW(verdict("link-narrow leaf2"), Error);
+}
+
+}  // namespace
+}  // namespace weft::doctor

@@ -1,0 +1,243 @@
+// weft counters: errors and traffic of each port, as rates, as metrics, or cleared.
+#include <algorithm>
+#include <thread>
+
+#include "discovery/metrics.hpp"
+#include "fabric/names.hpp"
+#include "fabric/resolve.hpp"
+#include "ib/text.hpp"
+#include "tools/cli/fabric_view.hpp"
+#include "tools/cli/live_subnet.hpp"
+#include "tools/cli/node_argument.hpp"
+#include "tools/commands.hpp"
+#include "tools/doctor/gather.hpp"
+#include "tools/probe/counter_view.hpp"
+
+namespace weft::probe {
+namespace {
+
+using mad::Counter;
+
+struct Watched {
+  SeenSubnet seen;
+  std::vector<PortId> ports;  // by name
+  doctor::CounterSamples samples;
+  Time read_at;
+
+  void sample(Console& console) {
+    const Time now = Time::clock::now();
+    samples.apart = now - std::exchange(read_at, now);
+    samples.before = std::exchange(samples.after, doctor::read_counters(seen, ports, console));
+  }
+  [[nodiscard]] bool answers(PortId port) const {
+    return samples.readings(port, Counter::symbol_errors).has_value();
+  }
+};
+
+struct CounterRow {
+  const Watched* subnet{};
+  PortId port{};
+  double new_errors{}, errors{}, traffic{};
+};
+
+CounterRow row_of(const Watched& subnet, PortId port) {
+  CounterRow row{&subnet, port};
+  for (const mad::CounterName& named : mad::counter_names()) {
+    const auto readings = subnet.samples.readings(port, named.counter);
+    if (!readings || !counts_errors(named.counter)) continue;
+    row.new_errors += static_cast<double>(mad::growth(readings->first, readings->second).amount);
+    row.errors += static_cast<double>(readings->second.value);
+  }
+  for (const Counter counter : {Counter::transmit_bytes, Counter::receive_bytes}) {
+    row.traffic += per_second(subnet.samples, port, counter).value_or(0);
+  }
+  return row;
+}
+
+Styled rate_cell(const CounterRow& row, Counter counter, double unit, int decimals) {
+  const auto readings = row.subnet->samples.readings(row.port, counter);
+  if (!readings) return {"-", Style::faint};
+  const auto rate = per_second(row.subnet->samples, row.port, counter);
+  if (!rate) return {"saturated", Style::warning};
+  const bool reset = mad::growth(readings->first, readings->second).reset;
+  return fmt::format("{}{:.{}f}", reset ? ">=" : "", *rate / unit, decimals);
+}
+
+TextTable counters_table(std::span<const CounterRow> rows) {
+  constexpr double gigabit = 1e9 / 8;
+  TextTable table{{"PORT", "TO", ">SEND Gb/s", ">RECEIVE Gb/s", ">WAIT ticks/s", "ERRORS"}};
+  for (const CounterRow& row : rows) {
+    const Fabric& fabric = row.subnet->seen.fabric;
+    table.add({name_of(fabric, row.port), far_end_cell(fabric, row.port),
+               rate_cell(row, Counter::transmit_bytes, gigabit, 2),
+               rate_cell(row, Counter::receive_bytes, gigabit, 2),
+               rate_cell(row, Counter::transmit_wait, 1, 0),
+               row.subnet->answers(row.port) ? errors_cell(row.subnet->samples, row.port)
+                                             : Styled{"(no answer)", Style::bad}});
+  }
+  return table;
+}
+
+Json counters_json(std::span<const CounterRow> rows, std::span<const Watched> subnets) {
+  Json ports = Json::array();
+  for (const auto& row : rows) {
+    const Fabric& fabric = row.subnet->seen.fabric;
+    ports.push({{"port", port_json(fabric, row.port)},
+                {"peer", port_json(fabric, fabric[row.port].peer)},
+                {"counters", rates_json(row.subnet->samples, row.port)}});
+  }
+  Json problems = Json::array();
+  for (const Watched& subnet : subnets) {
+    for (const Problem& problem : subnet.seen.problems) problems.push(problem);
+  }
+  return {{"seconds", std::chrono::duration<double>{subnets.front().samples.apart}.count()},
+          {"ports", ports},
+          {"problems", problems}};
+}
+
+class CountersCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {
+        .name = "counters",
+        .topic = Topic::diagnose,
+        .summary = "Show each port's errors and traffic, the worst or the busiest first",
+        .details =
+            "Reads the counters twice, and shows the rates in between. It uses 64-bit counters\n"
+            "where they exist, and clears nothing unless given --reset.",
+        .examples =
+            "weft counters --top 10\nweft counters leaf1 --watch --sort traffic\n"
+            "weft counters leaf1:7 --reset\nweft counters --prometheus > weft.prom"};
+  }
+
+  void declare(Options& options) override {
+    or_ipoib_address(options.list("NODE", "", nodes_, "Only these nodes or ports"));
+    options.duration("-i,--interval", interval_, "The time between the readings (1s)");
+    options.choice("--sort", {"errors", "traffic", "name"}, order_, "What comes first (errors)");
+    options.number("--top", top_, "Show only so many ports; 20 when watching on a terminal", {1});
+    options.flag("-w,--watch", watch_, "Go on, until stopped; with --json, a line each time");
+    options.flag("--reset", reset_, "Clear the counters, for every program that reads them");
+    options.flag("--prometheus", prometheus_, "Write the fabric's metrics, as weftd serves them");
+    source_.declare_live(options);
+  }
+
+  Exit run(Console& console) override {
+    if (int{watch_} + int{reset_} + int{prometheus_} > 1 || (prometheus_ && console.wants_json())) {
+      refuse_usage("counters",
+                   "takes one of --watch, --reset and --prometheus, the last without --json", "");
+    }
+    std::vector<Watched> subnets = find_ports(console);
+    if (reset_) return reset(subnets, console);
+    for (Watched& subnet : subnets) subnet.sample(console);
+    if (prometheus_) return write_metrics(subnets, console);
+    bool any_answer = false;
+    do {
+      std::this_thread::sleep_until(subnets.front().read_at + std::max(interval_, 10ms));
+      for (Watched& subnet : subnets) subnet.sample(console);
+      any_answer = show(subnets, console);
+    } while (watch_);
+    return any_answer ? Exit::fine : Exit::bad_news;
+  }
+
+ private:
+  std::vector<Watched> find_ports(Console& console) const {
+    std::vector<Watched> subnets;
+    for (SeenSubnet& seen : subnets_with(source_, nodes_, console)) {
+      const Fabric& fabric = seen.fabric;
+      std::vector<PortId> ports = ports_named(fabric, nodes_);
+      if (nodes_.empty()) {
+        for (const Problem& problem : seen.problems) console.warn(problem);
+        for (const NodeId node : sorted_by_name(fabric, fabric.nodes())) {
+          for (const PortId port : fabric.external_ports(node)) ports.push_back(port);
+        }
+      }
+      // A port that is named by itself is of interest even when it is down.
+      if (ports.size() != 1 || !fabric.node_of(ports.front()).is_switch()) {
+        std::erase_if(ports, [&](PortId port) { return !fabric[port].info.link_is_up(); });
+      }
+      subnets.push_back({std::move(seen), std::move(ports)});
+    }
+    return subnets;
+  }
+
+  static Exit write_metrics(std::span<const Watched> subnets, Console& console) {
+    discovery::Metrics metrics;
+    for (const Watched& subnet : subnets) {
+      add_fabric_metrics(metrics, control::subnet_label(subnet.seen.ca, subnet.seen.port),
+                         subnet.seen.fabric, subnet.samples.after);
+    }
+    console.write(metrics.text());
+    return Exit::fine;
+  }
+
+  static Exit reset(std::span<const Watched> subnets, Console& console) {
+    std::size_t cleared = 0;
+    std::vector<Problem> problems;
+    for (const Watched& subnet : subnets) {
+      std::vector<PortId> failed;
+      mad::Batch batch{subnet.seen.live->session().window()};
+      discovery::reset_counters(batch, subnet.seen.fabric, subnet.ports, failed);
+      subnet.seen.live->run(batch, "Clearing counters", console);
+      cleared += subnet.ports.size() - failed.size();
+      for (const PortId port : failed) {
+        problems.push_back({"counters-silent", cable_name(subnet.seen.fabric, port),
+                            "did not clear its counters", "`weft doctor` may say why."});
+      }
+    }
+    if (console.wants_json()) {
+      console.print(Json{{"cleared", cleared}, {"problems", problems}});
+    } else {
+      for (const Problem& problem : problems) console.warn(problem);
+      console.line(fmt::format("Cleared the counters of {}.", counted(cleared, "port")));
+    }
+    return problems.empty() ? Exit::fine : Exit::bad_news;
+  }
+
+  // False if no port answered.
+  bool show(std::span<const Watched> subnets, Console& console) const {
+    std::vector<CounterRow> rows;
+    for (const Watched& subnet : subnets) {
+      for (const PortId port : subnet.ports) rows.push_back(row_of(subnet, port));
+    }
+    const auto answers = [](const CounterRow& row) { return row.subnet->answers(row.port); };
+    const std::size_t all = rows.size();
+    const std::size_t answering = std::ranges::count_if(rows, answers);
+    if (order_ != "name") std::ranges::stable_sort(rows, std::greater{}, &CounterRow::traffic);
+    if (order_ == "errors") {
+      std::ranges::stable_sort(rows, std::greater{}, [&](const CounterRow& row) {
+        return std::tuple{row.new_errors, !answers(row), row.errors};
+      });
+    }
+    const bool redraws = watch_ && console.is_terminal() && !console.wants_json();
+    rows.resize(std::min(all, top_.value_or(redraws ? 20 : all)));
+    if (console.wants_json() && watch_) {
+      console.write(counters_json(rows, subnets).on_one_line() + "\n");
+    } else if (console.wants_json()) {
+      console.print(counters_json(rows, subnets));
+    } else {
+      if (redraws) console.write("\033[H\033[2J");
+      console.print(counters_table(rows));
+      console.line(
+          {fmt::format("{} of {} answered, over {:.1f} s.{}", answering, counted(all, "port"),
+                       std::chrono::duration<double>{subnets.front().samples.apart}.count(),
+                       answering == 0 ? " Counters need Active links: see `weft doctor`." : ""),
+           Style::faint});
+    }
+    console.flush();
+    return answering > 0;
+  }
+
+  FabricSource source_;
+  std::vector<std::string> nodes_;
+  std::chrono::milliseconds interval_ = 1s;
+  std::string order_ = "errors";
+  std::optional<std::size_t> top_;
+  bool watch_{}, reset_{}, prometheus_{};
+};
+
+}  // namespace
+}  // namespace weft::probe
+
+std::unique_ptr<weft::Command> weft::counters_command() {
+  return std::make_unique<probe::CountersCommand>();
+}

@@ -1,0 +1,31 @@
+// ibping's protocol: a Get of an OpenIB vendor class, which a server answers with its host's name.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "mad/local_ports.hpp"
+#include "mad/window.hpp"
+
+namespace weft::probe {
+
+mad::Request ibping_request(Lid lid);
+// Takes a whole MAD. The name is the server's own invention: never print it raw.
+std::string host_in_pong(mad::Bytes pong);
+
+// Answers on a thread of its own for as long as it lives.
+class PingServer {
+ public:
+  using Complaint = std::function<void(const Problem&)>;
+
+  // Throws Error if the port cannot be opened, or has a server already. `on_end` is called from
+  // the server's thread if the port goes away.
+  PingServer(const mad::LocalPort& port, Complaint on_end);
+
+ private:
+  std::jthread thread_;
+};
+
+}  // namespace weft::probe

@@ -1,0 +1,180 @@
+#include "tools/probe/paths.hpp"
+
+#include <algorithm>
+
+#include "fabric/names.hpp"
+#include "fabric/outline.hpp"
+#include "fabric/tables_text.hpp"
+#include "ib/text_file.hpp"
+#include "tools/doctor/working.hpp"
+
+namespace weft::probe {
+namespace {
+
+constexpr unsigned mlids_per_block = 32;
+constexpr unsigned ports_per_mask = 16;
+
+unsigned index_of_mlid(Lid mlid) { return raw(mlid) - raw(first_multicast_lid); }
+
+BlockPlace multicast_place(const Fabric& fabric, NodeId node, Lid mlid, unsigned port) {
+  return {fabric[node].first_port, Table::multicast,
+          port / ports_per_mask << 28 | index_of_mlid(mlid) / mlids_per_block};
+}
+
+bool is_on_tree(const Fabric& fabric, const Held& held, PortId port, Lid mlid) {
+  const Node& node = fabric.node_of(port);
+  const Lid top = node.switch_info.settings.multicast_top;
+  if (fabric[port].info.capabilities.has(Capability::multicast_top) && top != no_lid &&
+      mlid > top) {
+    return false;
+  }
+  const unsigned number = raw(fabric[port].number);
+  const Block* block = held.find(fabric, multicast_place(fabric, fabric[port].node, mlid, number));
+  if (block == nullptr) return false;
+  const unsigned at = index_of_mlid(mlid) % mlids_per_block * 2;
+  return (((*block)[at] << 8 | (*block)[at + 1]) >> number % ports_per_mask & 1) != 0;
+}
+
+// For each switch that a packet from `from` gets to, the port that sent it there.
+std::map<NodeId, PortId> spread(const Fabric& fabric, const Held& held, PortId from, Lid mlid) {
+  const PortId entry = fabric.attachment(from);
+  std::map<NodeId, PortId> senders{{fabric[entry].node, entry == from ? no_port : from}};
+  for (std::vector<NodeId> waiting{fabric[entry].node}; !waiting.empty();) {
+    const NodeId node = waiting.back();
+    waiting.pop_back();
+    for (const PortId exit : fabric.external_ports(node)) {
+      if (!doctor::carries_data(fabric, exit) || !is_on_tree(fabric, held, exit, mlid)) continue;
+      const NodeId next = fabric[fabric[exit].peer].node;
+      if (fabric.is_switch(next) && senders.emplace(next, exit).second) waiting.push_back(next);
+    }
+  }
+  return senders;
+}
+
+// The switch of these that is the fewest cables from `start`.
+NodeId nearest_of(const Fabric& fabric, const std::map<NodeId, PortId>& reached, NodeId start) {
+  std::vector<NodeId> order{start};
+  std::vector<bool> seen(fabric.switches().size());
+  for (std::size_t next = 0; next < order.size(); ++next) {
+    if (reached.contains(order[next])) return order[next];
+    for (const PortId port : fabric.external_ports(order[next])) {
+      const NodeId far = fabric[port].is_cabled() ? fabric[fabric[port].peer].node : start;
+      if (!fabric.is_switch(far) || seen[raw(far)]) continue;
+      seen[raw(far)] = true;
+      order.push_back(far);
+    }
+  }
+  return reached.begin()->first;
+}
+
+void stop_at_idle_link(const Fabric& fabric, Way& way) {
+  const auto idle = std::ranges::find_if(way.exits, [&](PortId exit) {
+    return fabric[exit].is_cabled() && !doctor::carries_data(fabric, exit);
+  });
+  if (idle == way.exits.end()) return;
+  way.broken = {Break::Why::idle_link, std::min(*idle, fabric[*idle].peer)};
+  way.exits.erase(idle + 1, way.exits.end());
+}
+
+}  // namespace
+
+Forwarding forwarding_held(const Fabric& fabric, const Held& held) {
+  Addresses addresses = Addresses::as_seen(fabric);
+  UnicastTables tables = UnicastTables::from(fabric, held, addresses.top());
+  return {std::move(addresses), std::move(tables)};
+}
+
+Forwarding forwarding_saved(const Fabric& fabric, const std::string& path) {
+  if (path.empty() && fabric.switches().empty()) return forwarding_held(fabric, {});
+  if (path.empty()) {
+    throw Error{{"usage", "--from", "reads a dump, which has no forwarding tables",
+                 "Give --lfts too, with what dump_fts or `weft route --lfts` wrote."}};
+  }
+  const std::string text = read_text_file(path, most_tables_text_bytes);
+  Addresses addresses = addresses_in_tables(text, path, fabric);
+  UnicastTables tables = read_tables(text, path, fabric, addresses);
+  return {std::move(addresses), std::move(tables)};
+}
+
+Way unicast_way(const Fabric& fabric, const Forwarding& forwarding, PortId from, PortId to,
+                Lid lid) {
+  using enum Break::Why;
+  if (forwarding.addresses[from].base == weft::no_lid) return {.broken = Break{no_lid, from}};
+  if (lid == weft::no_lid) return {.broken = Break{no_lid, to}};
+  Route route = follow(fabric, forwarding.tables, from, to, lid);
+  Way way{std::move(route.exits)};
+  const PortId last = way.exits.empty() ? from : way.exits.back();
+  const PortId arrival = fabric[last].is_cabled() ? fabric[last].peer : last;
+  if (route.end == Route::End::no_entry) way.broken = {no_entry, fabric.end_port_of(arrival)};
+  if (route.end == Route::End::dead_port) way.broken = {dead_port, last};
+  if (route.end == Route::End::wrong_port) way.broken = {wrong_port, last};
+  if (route.end == Route::End::loop) {
+    // By its lowest port, so that a loop is one break wherever it is entered.
+    const auto again = std::ranges::find(way.exits, fabric[arrival].node,
+                                         [&](PortId exit) { return fabric[exit].node; });
+    way.broken = {loop,
+                  again == way.exits.end() ? last : *std::min_element(again, way.exits.end())};
+  }
+  if (!way.exits.empty() && fabric[last].number == management_port) way.exits.pop_back();
+  stop_at_idle_link(fabric, way);
+  return way;
+}
+
+Problem describe(const Fabric& fabric, Break broken) {
+  const std::string place = name_of(fabric, broken.place);
+  const std::string reroute = "Let the SM route again: with weftd, `weft sweep --rebalance`.";
+  const std::string ask_doctor = "`weft doctor` says why.";
+  switch (broken.why) {
+    case Break::Why::no_lid: return {"no-lid", place, "has no LID of its own", ask_doctor};
+    case Break::Why::idle_link:
+      return {"port-not-active", cable_name(fabric, broken.place),
+              fmt::format("is {}, not Active", link_state(fabric, broken.place)), ask_doctor};
+    case Break::Why::no_entry: return {"no-route", place, "has no route", reroute};
+    case Break::Why::dead_port:
+      return {"route-dead-end", place, "is routed to, but leads nowhere", reroute};
+    case Break::Why::loop:
+      return {"forwarding-loop", place, "sends packets round in a circle", reroute};
+    case Break::Why::wrong_port: break;
+  }
+  const Port& port = fabric[broken.place];
+  return {"route-astray", place,
+          "wrongly delivers to " + name_of(fabric, port.is_cabled() ? port.peer : broken.place),
+          reroute};
+}
+
+std::vector<BlockPlace> multicast_blocks(const Fabric& fabric, Lid mlid) {
+  std::vector<BlockPlace> places;
+  for (const NodeId node : fabric.switches()) {
+    if (index_of_mlid(mlid) >= fabric[node].switch_info.multicast_capacity) continue;
+    for (unsigned port = 0; port <= fabric[node].info.port_count; port += ports_per_mask) {
+      places.push_back(multicast_place(fabric, node, mlid, port));
+    }
+  }
+  return places;
+}
+
+Way multicast_way(const Fabric& fabric, const Held& held, PortId from, PortId to, Lid mlid) {
+  Way way;
+  const PortId last = fabric.attachment(to);
+  if (from == to) return way;
+  if (last == no_port || fabric.attachment(from) == no_port) {
+    way.exits.push_back(from);
+    if (fabric[from].peer != to) way.broken = {Break::Why::dead_port, from};
+  } else {
+    const std::map<NodeId, PortId> senders = spread(fabric, held, from, mlid);
+    const NodeId end = nearest_of(fabric, senders, fabric[last].node);
+    if (end != fabric[last].node || !is_on_tree(fabric, held, last, mlid)) {
+      way.broken = {Break::Why::no_entry, fabric[end].first_port};
+    } else if (last != to) {
+      way.exits.push_back(last);
+    }
+    for (PortId exit = senders.at(end); exit != no_port;) {
+      way.exits.insert(way.exits.begin(), exit);
+      exit = exit == from ? no_port : senders.at(fabric[exit].node);
+    }
+  }
+  stop_at_idle_link(fabric, way);
+  return way;
+}
+
+}  // namespace weft::probe

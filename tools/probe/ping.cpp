@@ -1,0 +1,255 @@
+// weft ping: round trips to one port, and the server for ibping.
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "fabric/names.hpp"
+#include "fabric/resolve.hpp"
+#include "ib/text.hpp"
+#include "mad/attributes.hpp"
+#include "tools/cli/live_subnet.hpp"
+#include "tools/cli/node_argument.hpp"
+#include "tools/cli/signals.hpp"
+#include "tools/commands.hpp"
+#include "tools/doctor/working.hpp"
+#include "tools/probe/ibping.hpp"
+#include "tools/probe/reach.hpp"
+
+namespace weft::probe {
+namespace {
+
+struct PingTarget {
+  std::shared_ptr<LiveSubnet> live;
+  std::string name;
+  mad::Agent agent;  // with no LID, it is reached by directed route
+  Guid port{};       // if known
+};
+
+struct PingTally {
+  std::uint64_t sent{}, received{};
+  std::map<std::int64_t, std::uint64_t> by_microseconds;  // a flood may go on for days
+  std::string host;                                       // as an ibping server calls itself
+
+  [[nodiscard]] double loss_percent() const {
+    return 100.0 * static_cast<double>(sent - received) /
+           static_cast<double>(std::max<std::uint64_t>(sent, 1));
+  }
+  [[nodiscard]] std::optional<std::int64_t> percentile(double share) const {
+    double below = 0;
+    for (const auto& [time, count] : by_microseconds) {
+      below += static_cast<double>(count);
+      if (below >= share * static_cast<double>(received)) return time;
+    }
+    return std::nullopt;
+  }
+};
+
+constexpr std::array<std::pair<std::string_view, double>, 5> ping_percentiles{
+    {{"min", 0}, {"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"max", 1}}};
+
+class PingCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {.name = "ping",
+            .topic = Topic::diagnose,
+            .summary = "Time round trips to a node, with nothing running on it",
+            .details =
+                "Asks the node's management agent, by way of the switches' forwarding tables.\n"
+                "With --ibping it speaks to `ibping -S` or `weft ping --server` instead, over the\n"
+                "default partition. Exits 1 if any packet is lost.",
+            .examples =
+                "weft ping node02\nweft ping -f -c 10000 -L 12\nweft ping --server\n"
+                "weft ping --ibping node02"};
+  }
+
+  void declare(Options& options) override {
+    or_ipoib_address(options.text("TARGET", "", words_, "A name, LID, GUID or IPoIB address"));
+    options.number("-c,--count", count_, "How many; 0 for no end, as is the default on a terminal");
+    options.duration("-i,--interval", interval_, "The time between them (1s)");
+    options.duration("-t,--timeout", timeout_, "How long to wait for each (1s)");
+    options.flag("-f,--flood", flood_, "Send each as soon as the last is answered, and list none");
+    options.flag("-L,--Lid", by_lid_, "The target is a LID");
+    options.flag("-G,--Guid", by_guid_, "The target is a GUID");
+    options.flag("--ibping", ibping_, "Ask an ibping server, not the management agent");
+    options.flag("-S,--server,--Server", server_,
+                 "Answer ibping on each local port, until stopped");
+    source_.declare_live(options);
+  }
+
+  Exit run(Console& console) override {
+    check_usage();
+    if (server_) return serve(console);
+    const PingTarget target = find_target(console);
+    const PingTally tally = ping(target, console);
+    report(target, tally, console);
+    return tally.received == tally.sent && tally.sent > 0 ? Exit::fine : Exit::bad_news;
+  }
+
+ private:
+  void check_usage() const {
+    if (server_ != words_.empty()) {
+      refuse_usage("ping", "takes either a target or --server", "For example: weft ping node02");
+    }
+    if (timeout_ < 1ms || timeout_ > 60s) refuse_usage("--timeout", "is from 1ms to 60s", "");
+    if (server_) return;
+    if (by_lid_ && !typed_lid()) {
+      refuse_usage("-L", fmt::format("\"{}\" is not a LID", words_), "Give one from 1 to 49151.");
+    }
+    if (by_guid_ && !parse_guid(words_)) {
+      refuse_usage("-G", fmt::format("\"{}\" is not a GUID", words_), "`weft hosts` lists them.");
+    }
+  }
+
+  [[nodiscard]] std::optional<Lid> typed_lid() const {
+    const auto number = parse_number(words_);
+    if (by_guid_ || !number || *number == 0 || *number > raw(last_unicast_lid)) return std::nullopt;
+    return static_cast<Lid>(*number);
+  }
+
+  Exit serve(Console& console) const {
+    const Descriptor stop = stop_signals();
+    const mad::LocalHost host = mad::list_local_ports();
+    const std::vector<mad::LocalPort> ports = mad::fit_ports(host, source_.port_choice());
+    if (ports.empty()) throw Error{mad::why_none_fit(host, source_.port_choice())};
+    std::atomic<bool> port_gone = false;
+    std::vector<PingServer> servers;
+    for (const mad::LocalPort& port : ports) {
+      servers.emplace_back(port, [&](const Problem&) { port_gone = true; });
+      console.note(fmt::format("answering ibping on {} ({})", name_of(port), port.guid));
+    }
+    while (!has_come(stop) && !port_gone) std::this_thread::sleep_for(50ms);
+    if (!port_gone) return Exit::fine;
+    throw Error{{"port-gone", "a local port", "has gone, as when its driver is unloaded",
+                 "Start the server again once `weft devices` lists it."}};
+  }
+
+  PingTarget find_target(Console& console) const {
+    // A LID behind the only Active port needs no walk of the fabric.
+    std::vector<mad::LocalPort> ports =
+        mad::fit_ports(mad::list_local_ports(), source_.port_choice());
+    std::erase_if(ports, [](const auto& port) { return port.state != PortState::active; });
+    if (const auto lid = typed_lid(); lid && ports.size() == 1) {
+      return {.live = std::make_shared<LiveSubnet>(ports.front(), source_.m_key),
+              .name = fmt::format("LID {}", *lid),
+              .agent = {.lid = *lid, .m_key = source_.m_key}};
+    }
+    const std::string words = by_guid_ ? to_string(*parse_guid(words_)) : words_;
+    const SeenSubnet seen = source_.subnet_with({words}, console);
+    const Fabric& fabric = seen.fabric;
+    const PortId port = resolve_end_port(fabric, words);
+    PingTarget target{seen.live, name_of(fabric, port),
+                      seen.live->survey().agent(fabric.key(port)).value_or(mad::Agent{}),
+                      fabric[port].guid};
+    const Lid lid = fabric[port].info.settings.lids.base;
+    if (is_unicast(lid) && doctor::is_in_service(fabric, port) &&
+        doctor::is_in_service(fabric, fabric.origin())) {
+      target.agent.lid = lid;
+      target.name += fmt::format(" (LID {})", lid);
+      return target;
+    }
+    Problem idle{"port-not-active", target.name, "has no Active way to it, so no data can flow",
+                 "`weft doctor` says why."};
+    if (ibping_ || !seen.live->survey().agent(fabric.key(port))) throw Error{idle};
+    idle.fault += "; it is pinged by directed route, which shows only that the cables work";
+    console.warn(idle);
+    return target;
+  }
+
+  // What to say of an answer that does not count; empty if it does.
+  std::string objection(const PingTarget& target, const mad::Reply& reply) const {
+    if (!reply.answered) return "no answer";
+    if (ibping_ && !reply.ok()) return "the port is reached, but no ibping server runs there";
+    if (ibping_) return {};
+    const auto answer =
+        reply.ok() ? mad::decode_node_info(mad::smp_data(reply.bytes)) : std::nullopt;
+    if (!answer) return "an answer that makes no sense";
+    if (target.port == Guid{} || answer->port_guid == target.port) return {};
+    return fmt::format("another port, {}, answered", answer->port_guid);
+  }
+
+  void ping_once(const PingTarget& target, PingTally& tally, Console& console) const {
+    mad::Session& session = target.live->session();
+    const mad::Request request = ibping_ ? ibping_request(target.agent.lid)
+                                         : mad::smp_get(target.agent, mad::Attribute::node_info);
+    mad::Batch batch{session.window()};
+    const Time start = session.now();
+    ++tally.sent;
+    batch.ask(request, [&](const mad::Reply& reply) {
+      const auto time = std::chrono::ceil<std::chrono::microseconds>(session.now() - start).count();
+      const std::string fault = objection(target, reply);
+      if (fault.empty()) {
+        ++tally.received;
+        ++tally.by_microseconds[time];
+        if (ibping_) tally.host = host_in_pong(reply.bytes);
+      }
+      if (flood_ || console.wants_json()) return;
+      const std::string from = tally.host.empty() ? "" : " from " + tally.host;
+      console.line(fault.empty()
+                       ? Styled{fmt::format("{}: pong{} in {} us", tally.sent, from, time)}
+                       : Styled{fmt::format("{}: {}", tally.sent, fault), Style::bad});
+      console.flush();
+    });
+    session.run(batch);
+  }
+
+  PingTally ping(const PingTarget& target, Console& console) const {
+    mad::Session& session = target.live->session();
+    session.window().set_limits({.timeout = timeout_, .retries = 0});
+    const bool is_watched = console.is_terminal() && !console.wants_json();
+    const std::uint64_t count = count_.value_or(is_watched ? 0 : flood_ ? 1000 : 4);
+    const Descriptor stop = stop_signals();
+    if (!console.wants_json()) {
+      console.line(fmt::format("Pinging {} from {}", target.name, name_of(session.port())));
+    }
+    PingTally tally;
+    while (!has_come(stop)) {
+      const Time next = session.now() + (flood_ ? 0ms : interval_);
+      ping_once(target, tally, console);
+      if (tally.sent == count) break;
+      session.at(next, [] {});
+      session.run_until([&] { return session.now() >= next || has_come(stop); });
+    }
+    return tally;
+  }
+
+  void report(const PingTarget& target, const PingTally& tally, Console& console) const {
+    Json times = Json::object();
+    std::string line;
+    for (const auto& [name, share] : ping_percentiles) {
+      const auto time = tally.percentile(share);
+      times.set(name, time);
+      if (time)
+        line += fmt::format("{}{} {}", line.empty() ? "Round trip, us: " : ", ", name, *time);
+    }
+    if (console.wants_json()) {
+      return console.print(Json{{"target", target.name},
+                                {"lid", target.agent.lid},
+                                {"protocol", ibping_ ? "ibping" : "agent"},
+                                {"host", tally.host.empty() ? Json{} : Json(tally.host)},
+                                {"packet_bytes", mad::mad_size},
+                                {"sent", tally.sent},
+                                {"received", tally.received},
+                                {"loss_percent", tally.loss_percent()},
+                                {"microseconds", times}});
+    }
+    console.line({fmt::format("{} sent, {} received, {:.3g}% lost", tally.sent, tally.received,
+                              tally.loss_percent()),
+                  tally.received == tally.sent ? Style::good : Style::bad});
+    if (!line.empty()) console.line(line);
+    console.line({std::string{small_packets_remark}, Style::faint});
+  }
+
+  FabricSource source_;
+  std::string words_;
+  std::optional<std::uint64_t> count_;
+  std::chrono::milliseconds interval_ = 1s;
+  std::chrono::milliseconds timeout_ = 1s;
+  bool flood_{}, by_lid_{}, by_guid_{}, ibping_{}, server_{};
+};
+
+}  // namespace
+}  // namespace weft::probe
+
+std::unique_ptr<weft::Command> weft::ping_command() {
+  return std::make_unique<probe::PingCommand>();
+}

@@ -1,0 +1,175 @@
+// weft reach: pings every port, and proves all pairs.
+#include <algorithm>
+
+#include "fabric/names.hpp"
+#include "ib/text.hpp"
+#include "mad/attributes.hpp"
+#include "tools/cli/live_subnet.hpp"
+#include "tools/cli/node_argument.hpp"
+#include "tools/commands.hpp"
+#include "tools/doctor/gather.hpp"
+#include "tools/doctor/report.hpp"
+#include "tools/doctor/working.hpp"
+#include "tools/probe/reach.hpp"
+
+namespace weft::probe {
+namespace {
+
+struct ReachTotals {
+  std::uint64_t pinged{}, answered{}, pairs{}, reachable{};
+  std::vector<Finding> findings;
+};
+
+std::set<PortId> ports_that_answer(const SeenSubnet& seen, std::span<const PortId> ports,
+                                   Console& console) {
+  const Fabric& fabric = seen.fabric;
+  std::set<PortId> answering;
+  mad::Batch batch{seen.live->session().window()};
+  for (const PortId port : ports) {
+    auto agent = seen.live->survey().agent(fabric.key(port));
+    if (!agent || !doctor::is_in_service(fabric, port)) continue;
+    agent->lid = fabric[port].info.settings.lids.base;
+    if (!is_unicast(agent->lid)) continue;
+    batch.ask(mad::smp_get(*agent, mad::Attribute::node_info), [&, port](const mad::Reply& reply) {
+      const auto answer =
+          reply.ok() ? mad::decode_node_info(mad::smp_data(reply.bytes)) : std::nullopt;
+      if (answer && answer->port_guid == fabric[port].guid) answering.insert(port);
+    });
+  }
+  seen.live->run(batch, "Pinging", console);
+  return answering;
+}
+
+// What the proof has explained is not said again.
+void add_unanswered(doctor::Chart& chart, const Forwarding& forwarding, const Reach& reach,
+                    PortId port) {
+  const Fabric& fabric = chart.fabric;
+  if (std::ranges::binary_search(reach.affected, port)) return;
+  for (const auto& [from, to] : {std::pair{fabric.origin(), port}, {port, fabric.origin()}}) {
+    const Way way = unicast_way(fabric, forwarding, from, to, forwarding.addresses[to].base);
+    if (!way.broken) continue;
+    Problem problem = describe(fabric, *way.broken);
+    if (chart.find(problem.code, way.broken->place) != nullptr) return;
+    problem.fault += fmt::format(", so {} does not answer", name_of(fabric, port));
+    return chart.add(Severity::error, std::move(problem), {way.broken->place});
+  }
+  chart.add(Severity::error,
+            {"ping-unanswered", name_of(fabric, port),
+             "has a route both ways, but does not answer at its LID",
+             "`weft trace` shows the errors on the way."},
+            {port});
+}
+
+class ReachCommand final : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {
+        .name = "reach",
+        .topic = Topic::diagnose,
+        .summary = "Ping every port, and prove that each host can send to each other",
+        .details =
+            "The proof follows the forwarding and P_Key tables that the devices really hold.\n"
+            "Failures are grouped by cause. Exits 1 unless every pair can talk.",
+        .examples = "weft reach\nweft reach node01 node02\nweft reach --from f.net --lfts f.lfts"};
+  }
+
+  void declare(Options& options) override {
+    or_ipoib_address(options.list("NODE", "", nodes_, "Only between these"));
+    options.text("--lfts", "FILE", lfts_, "With --from: the forwarding tables, as dump_fts writes");
+    source_.declare(options);
+  }
+
+  Exit run(Console& console) override {
+    if (source_.is_live() && !lfts_.empty())
+      refuse_usage("--lfts", "goes with --from", "Give both.");
+    ReachTotals totals;
+    for (const SeenSubnet& seen : subnets_with(source_, nodes_, console))
+      examine(seen, totals, console);
+    const doctor::Report report{.findings = doctor::merge_alike(totals.findings)};
+    if (console.wants_json()) {
+      console.print(Json{{"pinged", totals.pinged},
+                         {"answered", totals.answered},
+                         {"packet_bytes", mad::mad_size},
+                         {"pairs", totals.pairs},
+                         {"reachable", totals.reachable},
+                         {"findings", doctor::to_json(report.findings)}});
+    } else {
+      doctor::print(report.findings, console);
+      print_totals(totals, report.is_healthy() ? Style::good : Style::strong, console);
+    }
+    return report.is_healthy() ? Exit::fine : Exit::bad_news;
+  }
+
+ private:
+  [[nodiscard]] std::vector<PortId> named_ports(const Fabric& fabric) const {
+    std::set<PortId> ports;
+    for (const PortId port : ports_named(fabric, nodes_)) {
+      if (fabric[port].is_cabled()) ports.insert(fabric.end_port_of(port));
+    }
+    return {ports.begin(), ports.end()};
+  }
+
+  void examine(const SeenSubnet& seen, ReachTotals& totals, Console& console) const {
+    const Fabric& fabric = seen.fabric;
+    doctor::SubnetEvidence subnet = doctor::first_sight(seen);
+    if (seen.live) subnet.tables = doctor::read_tables(seen, console);
+    std::vector<Finding> findings;
+    doctor::Chart chart{subnet, findings};
+    if (nodes_.empty()) {
+      for (const Problem& problem : subnet.problems) chart.add(Severity::warning, problem);
+      doctor::check_gaps(chart);
+    }
+    const std::vector<PortId> hosts =
+        nodes_.empty() ? doctor::host_ports(fabric) : named_ports(fabric);
+    const Forwarding forwarding =
+        seen.live ? forwarding_held(fabric, subnet.tables) : forwarding_saved(fabric, lfts_);
+    const Reach reach = prove_reach(fabric, forwarding, subnet.tables, hosts);
+    totals.pairs += reach.pairs;
+    totals.reachable += reach.reachable;
+
+    const bool is_cut_off = seen.live && !doctor::is_in_service(fabric, fabric.origin());
+    if (is_cut_off) {
+      chart.add(Severity::error,
+                {"port-not-active", seen.source,
+                 "is not Active, so nothing can be pinged from here", "`weft doctor` says why."});
+    }
+    // Where no link is Active, that is the one cause.
+    if (!is_cut_off || reach.reachable > 0)
+      std::ranges::copy(reach.findings, std::back_inserter(findings));
+    if (seen.live && !is_cut_off) {
+      const std::span<const PortId> targets = nodes_.empty() ? fabric.end_ports() : hosts;
+      const std::set<PortId> answering = ports_that_answer(seen, targets, console);
+      totals.pinged += targets.size();
+      totals.answered += answering.size();
+      for (const PortId port : targets) {
+        if (!answering.contains(port)) add_unanswered(chart, forwarding, reach, port);
+      }
+    }
+    std::ranges::move(findings, std::back_inserter(totals.findings));
+  }
+
+  void print_totals(const ReachTotals& totals, Style style, Console& console) const {
+    if (source_.is_live()) {
+      console.line({fmt::format("{} of {} answered a ping.", totals.answered,
+                                counted(totals.pinged, "port")),
+                    style});
+    }
+    console.line({fmt::format("{} of {} can talk, by the tables; each direction counts.",
+                              totals.reachable, counted(totals.pairs, "pair")),
+                  style});
+    console.line({source_.is_live() ? std::string{small_packets_remark}
+                                    : "A dump has no P_Key tables, and no packet was sent.",
+                  Style::faint});
+  }
+
+  FabricSource source_;
+  std::vector<std::string> nodes_;
+  std::string lfts_;
+};
+
+}  // namespace
+}  // namespace weft::probe
+
+std::unique_ptr<weft::Command> weft::reach_command() {
+  return std::make_unique<probe::ReachCommand>();
+}
