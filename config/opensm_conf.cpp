@@ -48,7 +48,7 @@ bool asks_for_feature(const OpensmOption& option, std::string_view value) {
 // Nothing if the value stands for "unset".
 std::optional<std::string> translated(const OpensmOption& option, const Setting& line) {
   using Form = OpensmOption::Form;
-  const std::string number = normalised(line.value);
+  std::string number = normalised(line.value);
   switch (option.form) {
     case Form::text: return line.value;
     case Form::number: return number;

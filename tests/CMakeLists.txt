@@ -6,9 +6,6 @@ add_custom_target(unit_tests)
 # weft_suite(NAME FOLDER LABEL library...): one GoogleTest program of every source in the folder.
 function(weft_suite name folder label)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${name} ${sources})
   # Optimising assertion macros costs more time than it saves.
   target_compile_options(${name} PRIVATE -O0)
@@ -22,7 +19,7 @@ function(weft_suite name folder label)
 endfunction()
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
-add_library(test_support STATIC ${support} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC weft_fabric)
 
 add_subdirectory(daemon)

@@ -34,6 +34,8 @@ struct Group : GroupTerms {
   bool configured{};
   std::map<Guid, Member> members;  // by the GUID or alias that joined
   std::size_t full_members{};      // who send only, too
+
+  [[nodiscard]] const GroupTerms& terms() const { return *this; }
 };
 
 class Groups {

@@ -145,7 +145,7 @@ Answer Joins::join(const Request& request) {
   if (const auto refusal = vet_caller(request, joiner)) return refuse(request, *refusal);
 
   const Group* group = groups_.find(query.get<Gid>(mc::mgid));
-  const auto proposal = group == nullptr ? propose(request, joiner) : GroupTerms{*group};
+  const auto proposal = group == nullptr ? propose(request, joiner) : group->terms();
   if (const auto* refusal = std::get_if<Refusal>(&proposal)) return refuse(request, *refusal);
   const auto& terms = std::get<GroupTerms>(proposal);
   if (const auto refusal = vet_terms(request, joiner, terms)) return refuse(request, *refusal);
@@ -201,7 +201,7 @@ std::variant<GroupTerms, Joins::Refusal> Joins::propose(const Request& request, 
 
   // No host gets to set other terms for a group that the rest will need.
   GroupTerms terms = ipoib && broadcast != nullptr
-                         ? GroupTerms{*broadcast}
+                         ? broadcast->terms()
                          : terms_asked(request, request.subnet.capacity(joiner.port), broadcast);
   if (ipoib) terms.key = as_full_member(key);
   terms.mgid = mgid == Gid{} ? invent_mgid(request) : mgid;

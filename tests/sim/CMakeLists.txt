@@ -1,6 +1,6 @@
 # The strict simulator. Campaigns spend their time in it, so it is optimised in every build.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(weft_sim STATIC ${sources} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+add_library(weft_sim STATIC ${sources})
 target_compile_options(weft_sim PRIVATE -O2)
 target_link_libraries(weft_sim PUBLIC weft_fabric weft_mad)
 

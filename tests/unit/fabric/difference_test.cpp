@@ -112,8 +112,7 @@ TEST(CableList, ReadsTheSameHoweverItWasSaved) {
   for (const char* text :
        {"leaf1,7,node 1,1", "leaf1:7\tnode 1:1\n",
         "sep=;\nCabling, hall 2;;;\n;;;\nFrom;From Port;To;To Port\nleaf1;7,0;node 1;1\n",
-        "Label,Switch,Port,Host,Port\n\"a\nb\",\"leaf1\",07,node\xC2\xA0"
-        "1,P1\n",
+        "Label,Switch,Port,Host,Port\n\"a\nb\",\"leaf1\",07,node\u00A01,P1\n",
         "#dst_port,dst,src_port,src,src_guid\n1, node 1 ,7.0,'leaf1,0x1\n",
         "Node1,Port1,Node2,Port2\nleaf1,7,node 1,1\n"}) {
     const CableList cables = parse_cable_list(text, "f");
