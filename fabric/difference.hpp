@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "fabric/cable_list.hpp"
-#include "fabric/fabric.hpp"
+#include "fabric/finding.hpp"
 #include "fabric/name_map.hpp"
 #include "ib/problem.hpp"
 
@@ -14,11 +14,8 @@ namespace weft {
 // The codes are node-gone, node-new, node-replaced, node-renamed, cable-gone, cable-new,
 // cable-moved, link-degraded and link-improved. One cause is one change: the cables of a node that
 // is gone or new are not listed. LIDs are not compared.
-struct Change {
-  Severity severity{};  // info for what only adds or improves
-  Problem what;
-  std::vector<PortKey> ports;  // where to look in the later fabric; port 0 stands for a whole node
-};
+// What only adds or improves has Severity::info, and the ports are those of the later fabric.
+using Change = Finding;
 
 // Warnings come first.
 std::vector<Change> difference(const Fabric& before, const Fabric& after);

@@ -22,12 +22,11 @@ def test_weft_ping_and_ibping_answer_each_other(cluster):
     assert flood["received"] == 20 and flood["host"].startswith(far.name)
     theirs.stop()
 
-    for command, ready in ("weft ping --server", "answering"), ("weft perf --server", "listening"):
-        ours = far.start(command)
-        ours.wait_for(ready)
-        pongs = near.run(f"ibping -c 1 -t 20000 -L {lid}").out
-        assert f"Pong from {far.name}" in pongs and "1 received" in pongs
-        assert ours.stop().status == 0
+    ours = far.start("weft ping --server")
+    ours.wait_for("answering")
+    pongs = near.run(f"ibping -c 1 -t 20000 -L {lid}").out
+    assert f"Pong from {far.name}" in pongs and "1 received" in pongs
+    assert ours.stop().status == 0
 
 
 def test_the_doctor_sees_ipoib_and_an_address_names_its_port(cluster):

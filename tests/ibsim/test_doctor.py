@@ -31,6 +31,12 @@ def test_ports_that_claim_every_width_raise_no_warning(simulate, shape, manager)
     assert reach["reachable"] == reach["pairs"] > 0 and reach["answered"] == reach["pinged"]
 
 
+@pytest.mark.parametrize("shape", ["fat2 4 2 4", "fat3 4"])
+def test_a_fat_tree_under_opensm_raises_no_warning(simulate, shape):
+    report = ask(managed(simulate(shape), "opensm"), "doctor", "--interval", "0")
+    assert report["healthy"], report
+
+
 def test_trace_agrees_with_ibtracert(simulate):
     subnet = managed(simulate("fat3 4"), "opensm")
     lids = sorted(subnet.lids().values())
@@ -63,7 +69,9 @@ def test_counters_agree_with_perfquery(simulate):
     lid = subnet.lids()[int(socket.node[2:], 16)]
 
     def perfquery():
-        text = "".join(subnet.run("perfquery", *x, str(lid), str(socket.port)) for x in ([], ["-x"]))
+        text = "".join(
+            subnet.run("perfquery", *x, str(lid), str(socket.port)) for x in ([], ["-x"])
+        )
         return {name: int(value) for name, value in re.findall(r"^(\w+):\.*(\d+)$", text, re.M)}
 
     before = perfquery()
@@ -75,4 +83,6 @@ def test_counters_agree_with_perfquery(simulate):
         assert ours[key]["value"] == after[name] == value
     assert ours["link_downed"]["saturated"]
     # ibsim counts the questions too, in words of four bytes.
-    assert 0 < before["PortXmitData"] <= ours["transmit_bytes"]["value"] / 4 <= after["PortXmitData"]
+    assert (
+        0 < before["PortXmitData"] <= ours["transmit_bytes"]["value"] / 4 <= after["PortXmitData"]
+    )

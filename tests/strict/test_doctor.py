@@ -310,6 +310,11 @@ def test_the_bundle_can_be_read_back_and_holds_no_key(simulate):
         assert form not in raw
 
     subnet.run("tar", "xf", "b.tar")
-    saved = ["--from", "weft-bundle/subnet1/fabric.json", "--lfts", "weft-bundle/subnet1/routes.lfts"]
+    saved = [
+        "--from",
+        "weft-bundle/subnet1/fabric.json",
+        "--lfts",
+        "weft-bundle/subnet1/routes.lfts",
+    ]
     assert "6 of 6 pairs" in weft(subnet, "reach", *saved)
     assert weft(subnet, "trace", "node00001", "node00003", *saved).count("Arrives") == 2

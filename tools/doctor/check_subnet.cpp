@@ -7,7 +7,7 @@
 #include "tools/cli/fabric_view.hpp"
 #include "tools/doctor/checks.hpp"
 #include "tools/doctor/working.hpp"
-#include "verify/unicast.hpp"
+#include "verify/quality.hpp"
 
 namespace weft::doctor {
 namespace {
@@ -235,11 +235,20 @@ void check_routes(Chart& chart) {
                  "Try again. If it stays so, restart the switch."});
   }
   if (!unread.empty()) return;
-  verify::Verdict verdict =
-      verify::verify_unicast({working.fabric, working.addresses, working.tables});
+  const verify::Routes routes{working.fabric, working.addresses, working.tables};
+  verify::Verdict verdict = verify::verify_unicast(routes);
+  // Most SMs leave such a loop in a fat tree, where it does no harm in practice.
+  const bool only_by_switches =
+      verdict.credit_loop && !verdict.forwarding_loop && !verify::measure_load(routes).credit_loop;
   for (Problem& hazard : verdict.hazards) {
     const std::vector<PortId> ports = chart.ports_in(hazard.place);
-    chart.add(Severity::error, std::move(hazard), ports);
+    if (only_by_switches) {
+      hazard.code = "credit-loop-switches";
+      hazard.fault =
+          "is on a credit loop that only packets to or from the switches themselves close";
+      hazard.cure = "Traffic between hosts cannot deadlock by itself.";
+    }
+    chart.add(only_by_switches ? Severity::info : Severity::error, std::move(hazard), ports);
   }
   // Where two ports have one LID, its routes cannot suit both.
   if (chart.find("duplicate-lid") != nullptr) return;

@@ -160,6 +160,10 @@ std::vector<Finding> diagnose(const Evidence& evidence) {
       check(chart);
     }
     if (evidence.daemon) add_daemon_news(*evidence.daemon, chart);
+    if (std::ranges::count(own, Severity::error, &Finding::severity) > 0) {
+      // Whatever broke the way to them is the cause.
+      std::erase_if(own, [](const Finding& one) { return one.what.code == "counters-silent"; });
+    }
     std::ranges::move(own, std::back_inserter(findings));
   }
   check_members(evidence, findings);

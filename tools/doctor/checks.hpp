@@ -12,9 +12,6 @@
 
 namespace weft::doctor {
 
-// Severity::info is a note, which is no bad news.
-using Finding = Change;
-
 // Each fault by itself, the worst first.
 std::vector<Finding> diagnose(const Evidence& evidence);
 // Findings that differ only in their place become one, where they are many or have one cause.

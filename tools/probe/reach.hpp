@@ -3,12 +3,10 @@
 
 #include <span>
 
-#include "tools/doctor/checks.hpp"
+#include "fabric/finding.hpp"
 #include "tools/probe/paths.hpp"
 
 namespace weft::probe {
-
-using doctor::Finding;
 
 inline constexpr std::string_view small_packets_remark =
     "Only 256-byte management packets were sent. `weft perf` tests large ones.";

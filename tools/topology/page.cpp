@@ -51,7 +51,7 @@ Json page_node(const Picture& picture, NodeId id) {
 Json page_findings(const Picture& picture) {
   constexpr std::array severities{"info", "warning", "error"};
   Json findings = Json::array();
-  for (const Change& finding : picture.findings) {
+  for (const Finding& finding : picture.findings) {
     Json ports = Json::array();
     for (const PortKey key : finding.ports) {
       if (const auto port = picture.fabric.find_port(key)) ports.push(raw(*port));

@@ -20,7 +20,7 @@ void judge_health(Picture& picture) {
       if (end != no_port) picture.health[raw(end)] = std::max(picture.health[raw(end)], health);
     }
   };
-  for (const Change& finding : picture.findings) {
+  for (const Finding& finding : picture.findings) {
     for (const PortKey key : finding.ports) {
       const auto port = fabric.find_port(key);
       if (!port || finding.severity == Severity::info) continue;
@@ -113,7 +113,7 @@ void place_in_tiers(const std::vector<NodeId>& unswitched, Picture& picture) {
 
 }  // namespace
 
-Picture::Picture(const Fabric& seen, std::vector<Change> found)
+Picture::Picture(const Fabric& seen, std::vector<Finding> found)
     : fabric{seen}, findings{std::move(found)} {
   judge_health(*this);
   if (fabric.switches().empty()) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "fabric/difference.hpp"
+#include "fabric/finding.hpp"
 #include "fabric/unicast_tables.hpp"
 
 namespace weft {
@@ -28,11 +28,11 @@ struct Picture {
     std::vector<PortId> ports;
   };
 
-  Picture(const Fabric& fabric, std::vector<Change> findings);
+  Picture(const Fabric& fabric, std::vector<Finding> findings);
 
   const Fabric& fabric;
-  std::vector<Change> findings;  // the doctor's
-  std::vector<Health> health;    // by PortId; both ends of a cable have the same
+  std::vector<Finding> findings;  // the doctor's
+  std::vector<Health> health;     // by PortId; both ends of a cable have the same
   std::vector<Box> boxes;
   std::vector<Column> columns;
   std::vector<PortId> cables;  // those between two boxes

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "fabric/fabric.hpp"
+#include "ib/problem.hpp"
+
+namespace weft {
+
+// A problem with a weight, and with places that can be marked on a map.
+struct Finding {
+  Severity severity{};  // info for what is no bad news
+  Problem what;
+  std::vector<PortKey> ports;  // port 0 stands for a whole node
+};
+
+}  // namespace weft
