@@ -88,6 +88,9 @@ void Daemon::on_request(const std::string& line, const ClientPointer& client) {
   try {
     const control::Request request = control::decode_request(line);
     log_.debug("request " + printable(trimmed(line)));
+    if (request.dry_run && request.command != "reload") {
+      throw Error{{"bad-message", request.command, "has no dry run, and was not carried out", ""}};
+    }
     if (request.command == "events") return journal_.answer(request, client);
     if (request.command != "reload") return answer_request(subnets_, request, reply);
     chosen_subnets(subnets_, request);  // refuses a port that is another daemon's

@@ -1,4 +1,6 @@
 #include <csignal>
+#include <cstdio>
+#include <thread>
 
 #include <malloc.h>
 
@@ -58,7 +60,7 @@ int run_managers(const Invocation& invocation, const Subnets::LoadedPointer& loa
   try {
     if (dry_run) return print_dry_run(around, loaded);
     if (invocation.mode == Mode::once) return bring_up_once(around, loaded);
-    const Daemon daemon{around, log, systemd, invocation.sources, loaded};
+    Daemon daemon{around, log, systemd, invocation.sources, loaded};
     const PidFile pid_file{invocation.pid_file};
     if (background) background->leave();
     loop.run();
@@ -92,6 +94,17 @@ int run(Invocation invocation) {
   return run_managers(invocation, std::make_shared<const config::Loaded>(std::move(loaded)));
 }
 
+// All is saved by now, yet a library's exit handler may hang: ibsim's does if a packet comes just
+// then. It is given its chance, as it frees this client's place in the simulator.
+int exit_surely(int code) {
+  std::fflush(nullptr);
+  std::thread{[code] {
+    std::this_thread::sleep_for(2s);
+    std::_Exit(code);
+  }}.detach();
+  return code;
+}
+
 }  // namespace
 }  // namespace weft::weftd
 
@@ -103,10 +116,11 @@ int main(int argc, char** argv) {
   // thread's peak for ever.
   mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_THRESHOLD, 256 << 10);
+  int code = weft::weftd::could_not_do_the_job;
   try {
-    return weft::weftd::run(weft::weftd::parse_command_line({argv + 1, argv + argc}));
+    code = weft::weftd::run(weft::weftd::parse_command_line({argv + 1, argv + argc}));
   } catch (const weft::Error& error) {
     fmt::print(stderr, "weftd: {}\n", error.what());
-    return weft::weftd::could_not_do_the_job;
   }
+  return weft::weftd::exit_surely(code);
 }

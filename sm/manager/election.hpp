@@ -7,6 +7,7 @@
 #pragma once
 
 #include "mad/attributes.hpp"
+#include "mad/lifetime.hpp"
 #include "sm/manager/roster.hpp"
 
 namespace weft::sm {
@@ -61,6 +62,7 @@ class Election {
   void enter(SmState state);
   void begin_term(bool just_been_seen);
   void stand_by(const Peer& leader);
+  void await_heir(std::optional<Guid> to, Time deadline, const OutcomeHandler& done);
   void send_handover(const Peer& to, OutcomeHandler done);
   void nudge(const Peer& master);
   [[nodiscard]] bool obey(mad::SmCommand command, const SmInfo& sender);
@@ -81,6 +83,7 @@ class Election {
   std::vector<std::pair<mad::Packet, mad::Header>> early_questions_;
   bool looking_{}, handing_over_{}, at_rest_{}, yielding_{}, retired_{}, has_met_master_{};
   bool woken_{}, local_port_in_doubt_{};
+  Lifetime lifetime_;
 };
 
 }  // namespace weft::sm

@@ -1,5 +1,6 @@
 // What SMs say to each other: SMInfo, handovers, and the trap that asks for one.
 #include "sm/manager/election.hpp"
+#include "sm/manager/standing.hpp"
 
 namespace weft::sm {
 namespace {
@@ -7,6 +8,30 @@ namespace {
 Outcome refused(std::string place, std::string fault, std::string cure) {
   return {.refusal =
               Problem{"handover-refused", std::move(place), std::move(fault), std::move(cure)}};
+}
+
+Outcome not_the_master(const Subnet& subnet) {
+  return refused(subnet.local_name(), "is not the master",
+                 "Run this on the master's host, which `weft sms` names.");
+}
+
+enum class Clearance { none, all_but_the_key, full };
+
+// An adapter hands SMInfo on without a look at the M_Key, so the SM has to protect it as the port
+// protects its own attributes.
+Clearance clearance_of(const Subnet& subnet, std::uint64_t offered, bool is_get) {
+  const config::Keys& keys = subnet.config()->keys;
+  const Port* port = subnet.local_port();
+  const std::uint64_t held = port != nullptr ? port->info.settings.m_key : keys.m_key;
+  const unsigned level =
+      port != nullptr ? port->info.settings.m_key_protection : keys.m_key_protection;
+  if (held == 0 || offered == held || (offered != 0 && offered == keys.m_key)) {
+    return Clearance::full;
+  }
+  if (!is_get) return Clearance::none;
+  // A standby that has yet to be given the new key must not take the master for dead.
+  if (level == 0 || offered == subnet.former_m_key()) return Clearance::full;
+  return level == 1 ? Clearance::all_but_the_key : Clearance::none;
 }
 
 }  // namespace
@@ -20,11 +45,16 @@ void Election::on_request(const mad::Packet& packet, const mad::Header& header) 
     }
     return;
   }
-  const bool fine =
-      header.method == mad::Method::get ||
-      obey(mad::SmCommand{header.modifier}, mad::decode_sm_info(mad::smp_data(packet.bytes)));
+  const bool is_get = header.method == mad::Method::get;
+  const Clearance clearance =
+      clearance_of(subnet_, mad::get<std::uint64_t>(packet.bytes, IB_MAD_MKEY_F), is_get);
+  if (clearance == Clearance::none) return;
+  const bool fine = is_get || obey(mad::SmCommand{header.modifier},
+                                   mad::decode_sm_info(mad::smp_data(packet.bytes)));
+  SmInfo shown = info();
+  if (clearance != Clearance::full) shown.key = 0;
   const mad::Mad response = mad::smp_response(packet.bytes, fine ? 0 : mad::status::bad_value,
-                                              mad::encode_sm_info(info()));
+                                              mad::encode_sm_info(shown));
   subnet_.transport.send(packet.from, response, {});
 }
 
@@ -40,7 +70,10 @@ bool Election::obey(mad::SmCommand command, const SmInfo& sender) {
       return true;
     case mad::SmCommand::acknowledge: return true;
     case mad::SmCommand::disable:
-      if (state_ == SmState::standby) enter(SmState::not_active);
+      if (state_ == SmState::standby) {
+        enter(SmState::not_active);
+        subnet_.report(Severity::warning, not_in_charge(subnet_, *this));
+      }
       return state_ == SmState::not_active;
     case mad::SmCommand::standby:
       if (state_ == SmState::not_active) rediscover();
@@ -73,20 +106,35 @@ void Election::accept_handover(const SmInfo& sender) {
 }
 
 void Election::hand_over(std::optional<Guid> to, OutcomeHandler done) {
-  if (!may_write()) {
-    return done(refused(subnet_.local_name(), "is not the master",
-                        "Run this on the master's host, which `weft sms` names."));
-  }
-  const Peer* peer = to ? roster_.find(*to) : roster_.best(SmState::standby);
-  if (peer == nullptr || !peer->says(SmState::standby)) {
-    return done(
-        refused(peer != nullptr ? peer->name : subnet_.local_name(),
-                to ? "has no standby to hand over to there" : "has no standby to hand over to",
-                "Start weftd on another host, and check with `weft sms` that it stands by."));
-  }
-  // Or the new master would hand the subnet straight back.
-  yielding_ = true;
-  send_handover(*peer, std::move(done));
+  constexpr Duration longest_wait = 1500ms;
+  if (!may_write()) return done(not_the_master(subnet_));
+  // A standby may have started or died since the last roll call.
+  roster_.doubt_all();
+  await_heir(to, subnet_.now() + longest_wait, done);
+}
+
+void Election::await_heir(std::optional<Guid> to, Time deadline, const OutcomeHandler& done) {
+  // Long enough for the trap of an SM that has just started to begin a round.
+  constexpr Duration between_looks = 10ms;
+  const auto look = [=, this] {
+    if (!may_write()) return done(not_the_master(subnet_));
+    const Peer* peer = to ? roster_.find(*to) : roster_.best(SmState::standby);
+    if (peer != nullptr && peer->says(SmState::standby) && !peer->in_doubt) {
+      // Or the new master would hand the subnet straight back.
+      yielding_ = true;
+      return send_handover(*peer, done);
+    }
+    const bool one_may_come =
+        !at_rest_ || roster_.in_doubt() || roster_.best(SmState::discovering) != nullptr;
+    if (one_may_come && subnet_.now() < deadline) {
+      roster_.ask_all();
+      return await_heir(to, deadline, done);
+    }
+    done(refused(peer != nullptr ? peer->name : subnet_.local_name(),
+                 to ? "has no standby to hand over to there" : "has no standby to hand over to",
+                 "Start weftd on another host, and check with `weft sms` that it stands by."));
+  };
+  subnet_.executor.at(subnet_.now() + between_looks, lifetime_.guard(look));
 }
 
 void Election::send_handover(const Peer& to, OutcomeHandler done) {

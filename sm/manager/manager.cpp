@@ -133,6 +133,8 @@ void Manager::Parts::leave_term() {
 void Manager::Parts::on_local_port(Heartbeat::LocalChange change) {
   election.on_local_port(change.addresses);
   if (term) {
+    // A handover may come before the first look has ended, and the term's own is then under way.
+    if (subnet.local_port() == nullptr) return;
     // An SM that ignores us would otherwise keep us sweeping without a break.
     const bool search = change.addresses && subnet.now() >= next_intruder_search_;
     if (search) next_intruder_search_ = subnet.now() + 2s;
@@ -285,6 +287,8 @@ Status Manager::status() const {
   } else if (parts_->understudy) {
     add(parts_->understudy->problems());
     status.health = Health::up;
+  } else if (status.state == SmState::not_active) {
+    status.health = Health::degraded;
   } else if (subnet.link_is_up() || parts_->election.is_looking()) {
     status.health = Health::starting;
   } else {

@@ -1,11 +1,14 @@
 #include "sm/manager/patrol.hpp"
 
+#include <algorithm>
+
 #include "mad/attributes.hpp"
 
 namespace weft::sm {
 namespace {
 
 constexpr Duration patrol_step = 500ms;
+constexpr Duration longest_rest = 16s;
 
 }  // namespace
 
@@ -27,11 +30,14 @@ void Patrol::tick() {
 
   // A host that is booting has its link up long before it answers, and then sends no trap.
   const Fabric& fabric = *subnet_.fabric();
+  auto earlier = std::exchange(rests_, {});
   for (const PortId id : fabric.ports()) {
     const Port& port = fabric[id];
     const bool peer_is_silent = port.is_cabled() && fabric.node_of(port.peer).silent &&
                                 !subnet_.survey.agent(fabric.key(port.peer));
-    if (port.gap == Gap::silent || port.gap == Gap::nonsense || peer_is_silent) knock(fabric, id);
+    if (port.gap != Gap::silent && port.gap != Gap::nonsense && !peer_is_silent) continue;
+    const Rest rest = rests_[fabric.key(id)] = earlier[fabric.key(id)];
+    if (subnet_.now() >= rest.until) knock(fabric, id);
   }
 }
 
@@ -69,11 +75,15 @@ void Patrol::knock(const Fabric& fabric, PortId port) {
   const auto agent = subnet_.survey.agent(key);
   const bool leads_on = fabric.node_of(port).is_switch() || port == fabric.origin();
   if (!agent || !leads_on || !agent->path.can_extend()) return;
+  const bool hides_more = fabric[port].is_cabled() && fabric.node_of(fabric[port].peer).is_switch();
   knocks_.ask(mad::smp_probe(*agent, key.number, subnet_.config()->keys.m_key),
-              [this, key, was_known = fabric[port].is_cabled()](const mad::Reply& reply) {
+              [this, key, hides_more](const mad::Reply& reply) {
                 if (!reply.ok() || !mad::decode_node_info(mad::smp_data(reply.bytes))) return;
-                // Anything may have happened behind a node that was silent.
-                on_suspects_({.everything = was_known, .cables = {key}});
+                Rest& rest = rests_[key];
+                rest.length = std::clamp(2 * rest.length, patrol_step, longest_rest);
+                rest.until = subnet_.now() + rest.length;
+                // Anything may have happened behind a switch that was silent.
+                on_suspects_({.everything = hides_more, .cables = {key}});
               });
 }
 

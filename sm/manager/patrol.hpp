@@ -16,6 +16,13 @@ class Patrol {
   void sweep();
 
  private:
+  // A node that answers a knock, and then nothing else, holds a round up for its timeouts each
+  // time.
+  struct Rest {
+    Duration length{};
+    Time until{};
+  };
+
   void tick();
   void ask_switch(const Node& node);
   void knock(const Fabric& fabric, PortId port);
@@ -26,6 +33,7 @@ class Patrol {
   mad::Batch sweep_;
   mad::Batch knocks_;
   Time last_sweep_;
+  std::map<PortKey, Rest> rests_;
 };
 
 }  // namespace weft::sm

@@ -64,8 +64,8 @@ void Reconciler::start_round() {
       query_reads_.pop_front();
       done();
       // A round after each read, so that queries cannot keep a join or a repair waiting.
+      // It may end the term, so nothing follows it; its end asks for the next read.
       look();
-      if (!query_reads_.empty()) request({});
     });
   }
   look();
@@ -241,7 +241,10 @@ void Reconciler::write(plan::Changes changes) {
 }
 
 void Reconciler::publish() {
-  if (writer_->take_changed_view()) subnet_.note_writes(*plan_->fabric);
+  if (writer_->take_changed_view()) {
+    subnet_.note_writes(*plan_->fabric);
+    election_.roster().sync();  // the other SMs' LIDs and M_Keys may be among them
+  }
   std::vector<SmInfo> managers{election_.info()};
   for (const auto& [port, peer] : election_.roster().peers()) {
     if (peer.contact == Peer::Contact::answers) managers.push_back(peer.info);

@@ -35,6 +35,17 @@ std::string why_master(const std::vector<KnownSm>& managers) {
                      master->priority < next->priority ? ", so a handover is due" : "");
 }
 
+// Why this SM would not take the subnet even if it had no master.
+std::optional<Problem> why_barred(const Subnet& subnet, const Election& election) {
+  if (election.state() == SmState::not_active) {
+    return Problem{"sm-disabled", subnet.local_name(),
+                   "was told by the master to be not active, and will not take over",
+                   "Restart weftd to make it a standby again."};
+  }
+  if (election.state() != SmState::standby) return std::nullopt;
+  return election.roster().distrust(election.info(), subnet.local_name());
+}
+
 }  // namespace
 
 void describe_standing(const Subnet& subnet, const Election& election, Status& status) {
@@ -65,7 +76,7 @@ void describe_standing(const Subnet& subnet, const Election& election, Status& s
     status.problems.push_back({"two-masters", leader->name,
                                "is a master too, and nothing is written until it hands over",
                                "If it does not within a minute, stop it."});
-  } else if (leader != nullptr && !leader->is_weft()) {
+  } else if (leader != nullptr ? !leader->is_weft() : why_barred(subnet, election).has_value()) {
     status.problems.push_back(not_in_charge(subnet, election));
   }
 }
@@ -74,6 +85,7 @@ Problem not_in_charge(const Subnet& subnet, const Election& election) {
   if (!subnet.link_is_up()) return link_down(subnet.local_name());
   const Peer* leader = election.leader();
   if (leader == nullptr) {
+    if (const auto barred = why_barred(subnet, election)) return *barred;
     return {"not-master", subnet.local_name(),
             fmt::format("is {}, and not the master", election.state()), "Try again in a moment."};
   }

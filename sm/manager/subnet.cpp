@@ -19,6 +19,9 @@ Subnet::Subnet(mad::Transport& transport, Executor& executor, Hooks hooks, Confi
 }
 
 void Subnet::configure(ConfigPointer config) {
+  if (config_ && config_->keys.m_key != 0 && config_->keys.m_key != config->keys.m_key) {
+    former_m_key_ = config_->keys.m_key;
+  }
   config_ = std::move(config);
   const config::Wire& wire = config_->wire;
   window.set_limits({wire.in_flight, wire.per_target, wire.timeout, wire.retries});

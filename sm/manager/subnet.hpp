@@ -17,6 +17,9 @@ class Subnet {
   void configure(ConfigPointer config);
   [[nodiscard]] const ConfigPointer& config() const { return config_; }
 
+  // The M_Key that a reload has replaced.
+  [[nodiscard]] std::optional<std::uint64_t> former_m_key() const { return former_m_key_; }
+
   // As of the last refresh. Never null, though it may be empty.
   [[nodiscard]] std::shared_ptr<const Fabric> fabric() const { return fabric_; }
   // Takes the survey's knowledge as the new fabric, reports what changed, and returns the old one.
@@ -52,6 +55,7 @@ class Subnet {
  private:
   Hooks hooks_;
   ConfigPointer config_;
+  std::optional<std::uint64_t> former_m_key_;
   StoredState stored_;
   std::shared_ptr<Fabric> fabric_ = std::make_shared<Fabric>();
 };

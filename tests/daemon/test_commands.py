@@ -156,6 +156,8 @@ def test_bad_requests_get_an_error_and_idle_clients_are_bounded(host):
     host.serve()
     for bad in b"hello\n", b'{"command": 5}\n', b'{"command": "path"}\n', b"[" * 5000:
         assert answer_to(host, bad)["error"]["code"] == "bad-message"
+    rehearsal = b'{"command": "drain", "nodes": ["leaf1"], "dry_run": true}\n'
+    assert "has no dry run" in answer_to(host, rehearsal)["error"]["fault"]
 
     idle = [connect(host) for _ in range(64)]
     assert "too many clients" in host.weft("status").stderr

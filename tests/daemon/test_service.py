@@ -59,6 +59,12 @@ def test_a_read_only_host_gets_no_socket_and_no_state_but_a_subnet(subnet, host)
     assert stop(daemon) == 0
 
 
+def test_it_exits_even_if_a_library_hangs_on_the_way_out(host):
+    daemon = host.serve()
+    host.give("hangs-at-exit")
+    assert stop(daemon) == 0
+
+
 def test_sigusr1_reopens_a_rotated_log(host):
     log = host.folder / "weftd.log"
     daemon = host.serve("-f", log)

@@ -5,6 +5,7 @@
 //   no-permission  the devices are root's
 //   class-refused  the kernel will not register the directed-route class
 //   read-only      no directory can be made
+//   hangs-at-exit  a library's exit handler never returns
 //   sys/...        stands in for that file of /sys
 #undef _FORTIFY_SOURCE  // which would define open() and read() itself
 
@@ -35,6 +36,10 @@ bool has_trouble(std::string_view name) { return access(trouble_file(name).c_str
 int refuse_with(int error) {
   errno = error;
   return -1;
+}
+
+[[gnu::destructor]] void hang_at_exit() {
+  while (has_trouble("hangs-at-exit")) sleep(1);
 }
 
 }  // namespace

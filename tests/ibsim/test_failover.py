@@ -27,9 +27,9 @@ def test_a_standby_takes_over_with_no_lid_changed_and_no_route_written(simulate,
     lids = subnet.lids()
     assert standby.sent().sets == {}
 
-    # Not waited for: ibsim's client library can deadlock at exit when the heir's packets arrive.
     master.process.send_signal(death)
     subnet.wait_until_master(standby, 10)
+    master.wait()
     assert standby.wait_until_quiet(0.1).sets["LFT"] == 0
     assert subnet.lids() == lids
     assert set(subnet.port_states()) == {"Active"}

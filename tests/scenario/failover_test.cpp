@@ -82,6 +82,7 @@ TEST(Election, AnSmThatIsNotOnItsOwnListNeverTakesTheSubnet) {
   bed.sm.start().settled();
   bed.network.run_for(60s);
   EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
+  EXPECT_THAT(text_of(bed.sm.status().problems), HasSubstr("election.allowed_masters"));
 }
 
 TEST(Election, TwoSubnetsThatAreJoinedEndWithOneMasterAndNoClash) {
@@ -196,6 +197,99 @@ TEST(Handover, ByRequestStaysDoneEvenToAWorseSm) {
   EXPECT_TRUE(bed.is_served_by(bed.sm));
 }
 
+TEST(Handover, WaitsForAStandbyThatHasOnlyJustStarted) {
+  for (const Duration head_start : {0ms, 1ms, 5ms, 20ms, 300ms}) {
+    TwoSms bed;
+    bed.up();
+    bed.other.start();
+    bed.network.run_for(head_start);
+    bed.sm.stop();
+    EXPECT_THAT(bed.other.log("handover"), HasSubstr("hands the subnet over")) << head_start / 1ms;
+    EXPECT_TRUE(bed.is_up_within(100ms, &bed.other));
+  }
+}
+
+TEST(Handover, PassesOverAStandbyThatHasOnlyJustDied) {
+  TwoSms bed;
+  Sm third{bed.network, bed.network.port("node00003")};
+  bed.up();
+  third.start().settled();
+  bed.other.start().settled();
+  bed.network.run_for(3s);
+  third.kill();
+  EXPECT_FALSE(bed.sm.hand_over().refusal);
+  EXPECT_TRUE(bed.is_up_within(100ms, &bed.other));
+}
+
+TEST(Handover, MayComeBeforeTheFirstLookHasEnded) {
+  Bed bed{"star 3"};
+  bed.network.device("node00003").manner = sim::Manner::silent;  // which makes a look slow
+  sim::ForeignSm foreign{bed.network, bed.network.port("node00002"), 0, SmState::master};
+  bed.sm.start();
+  bed.network.run_for(50ms);
+  foreign.hand_over(bed.sm.port);
+  EXPECT_TRUE(bed.is_up_within(5s));
+}
+
+// Sends SMInfo from another host, as `sminfo` does, and returns the SM_Key in the answer.
+std::optional<std::uint64_t> sminfo(Bed& bed, const Sm& to, std::uint64_t m_key,
+                                    std::uint32_t command = 0) {
+  sim::UmadFile file{bed.network, bed.network.port("node00003")};
+  std::optional<std::uint64_t> shown;
+  file.on_delivery = [&](sim::Delivery delivery) {
+    if (!delivery.timed_out) shown = sim::load(delivery.message.payload(), 8, 8);
+  };
+  auto request = sim::Message::request(sim::classes::lid_routed,
+                                       command == 0 ? sim::methods::get : sim::methods::set,
+                                       attributes::sm_info, command);
+  request.set_transaction(bed.network.next_id());
+  sim::store(request.bytes, 24, 8, m_key);
+  sim::store(request.payload(), 8, 8, to.config.keys.sm_key);
+  sim::store(request.payload(), 20, 1, raw(SmState::master));
+  file.send(file.register_agent({sim::classes::lid_routed}), {.lid = to.port.lid()}, request, 50ms,
+            0);
+  bed.network.run_for(100ms);
+  return shown;
+}
+
+constexpr std::uint32_t disable_command = 3;
+
+TEST(SmKey, IsGuardedByTheMKeyAtEachProtectionLevel) {
+  const std::vector<std::optional<std::uint64_t>> shown_by_level{77, 0, std::nullopt};
+  for (std::uint8_t level = 0; level < 3; ++level) {
+    TwoSms bed;
+    bed.sm.config.keys =
+        bed.other.config.keys = {.sm_key = 77, .m_key = 5, .m_key_protection = level};
+    bed.start();
+    EXPECT_EQ(sminfo(bed, bed.sm, 0), shown_by_level[level]);
+    EXPECT_EQ(sminfo(bed, bed.sm, 5), 77U);
+    EXPECT_EQ(sminfo(bed, bed.other, 0, disable_command), std::nullopt);
+    EXPECT_FALSE(bed.sm.hand_over().refusal);
+  }
+}
+
+TEST(SmKey, AStandbyThatLacksTheNewMKeyGoesOnStandingBy) {
+  for (std::uint8_t level = 0; level < 3; ++level) {
+    TwoSms bed;
+    bed.sm.config.keys = bed.other.config.keys = {.m_key = 5, .m_key_protection = level};
+    bed.start().sm.config.keys.m_key = 6;
+    bed.sm.reload();
+    bed.network.run_for(30s);
+    bed.other.config.keys.m_key = 6;
+    bed.other.reload();
+    bed.network.run_for(5s);
+    EXPECT_EQ(bed.other.count("master"), 0U) << bed.other.log();
+    EXPECT_FALSE(bed.sm.hand_over().refusal) << bed.sm.log();
+  }
+}
+
+TEST(Election, AStandbyThatIsDisabledSaysSo) {
+  TwoSms bed;
+  sminfo(bed.start(), bed.other, 0, disable_command);
+  EXPECT_EQ(bed.other.count("sm-disabled"), 1U);
+  EXPECT_THAT(text_of(bed.other.status().problems), HasSubstr("will not take over"));
+}
+
 TEST(Handover, IsAcknowledgedAndGoesBothWaysWithAnotherVendor) {
   Bed bed{"star 2"};
   sim::ForeignSm foreign{bed.network, bed.network.port("node00002"), 0, SmState::master};
@@ -207,6 +301,17 @@ TEST(Handover, IsAcknowledgedAndGoesBothWaysWithAnotherVendor) {
   bed.network.run_for(3s);
   EXPECT_THAT(foreign.controls, testing::ElementsAre(2, 1)) << "ACKNOWLEDGE, then HANDOVER";
   EXPECT_TRUE(bed.sm.is(SmState::standby));
+}
+
+TEST(DryRun, OfAReloadSendsNoSetFromMasterOrStandby) {
+  TwoSms bed;
+  bed.start();
+  for (Sm* sm : {&bed.sm, &bed.other}) {
+    bed.network.device("leaf2").port_state_changed = true;
+    sm->config.access = storage_partition("node0000[23]");
+    EXPECT_GT(sm->preview().writes, 0U);
+    EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
+  }
 }
 
 TEST(Partitions, AStandbyWithNoneOfItsOwnKeepsThoseThatItFinds) {

@@ -140,6 +140,23 @@ void flap(Bed& bed, sim::Port& cable, unsigned times) {
   }
 }
 
+TEST(Fault, AHostThatOnlySaysWhoItIsIsTriedEverMoreRarely) {
+  Bed bed{"star 3"};
+  const sim::Port& host = bed.network.port("node00003");
+  bed.network.tap = [&](const sim::Port& sender, sim::Datagram& packet) {
+    return &sender != &host || packet.message.attribute() == attributes::node_info;
+  };
+  bed.sm.start().settled();
+  bed.network.run_for(60s);
+  ASSERT_EQ(host.state, PortState::init);
+  const auto rounds = bed.sm.status().rounds;
+  bed.network.run_for(60s);
+  EXPECT_LE(bed.sm.status().rounds - rounds, 5U);
+
+  bed.network.tap = {};
+  EXPECT_TRUE(bed.is_up_within(20s));
+}
+
 TEST(Flapping, ALinkIsHeldOutOfTheRoutesForLongerEachTime) {
   Bed bed{"fat2 3 2 2"};
   sim::Port& cable = bed.up().cable("leaf2", "spine1");
