@@ -118,7 +118,10 @@ std::optional<std::string> nearest(std::string_view typed,
   std::optional<std::string> best;
   std::size_t limit = std::max<std::size_t>(2, typed.size() / 2) + 1;
   for (const std::string& candidate : candidates) {
-    if (const std::size_t distance = edit_distance(typed, candidate); distance < limit) {
+    // A name that was cut short counts as one slip, however much is missing.
+    const bool cut_short = typed.size() >= 4 && candidate.starts_with(typed) && candidate != typed;
+    if (const std::size_t distance = cut_short ? 1 : edit_distance(typed, candidate);
+        distance < limit) {
       limit = distance;
       best = candidate;
     }

@@ -42,6 +42,7 @@ TEST(Numbers, MustBeWholeAndFit) {
 TEST(Nearest, SuggestsOnlyWhatIsClose) {
   const std::vector<std::string> keys{"priority", "prefix"};
   EXPECT_EQ(nearest("Prioirty", keys), "priority");
+  EXPECT_EQ(nearest("prio", keys), "priority");
   EXPECT_EQ(nearest("timeout", keys), std::nullopt);
 }
 
