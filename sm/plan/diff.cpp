@@ -107,8 +107,7 @@ SwitchSettings switch_settings(const Plan& plan, NodeId id) {
     settings.linear_top = top;
   }
   if ((*plan.fabric)[node.first_port].info.capabilities.has(Capability::multicast_top)) {
-    settings.multicast_top =
-        std::min(plan.multicast->top, last_unicast_lid + node.switch_info.multicast_capacity);
+    settings.multicast_top = multicast_top_of(node, plan.multicast->top);
   }
   return settings;
 }

@@ -49,6 +49,10 @@ struct MulticastWaves {
 // block is written once, unless its switch carries traffic: then it is emptied first.
 MulticastWaves multicast_waves(const Fabric& fabric, const MulticastPlan& plan, const Held& held);
 
+// A switch's MulticastFDBTop: the end of the block that holds `top`, so that most groups come and
+// go without a write to every switch.
+Lid multicast_top_of(const Node& node, Lid top);
+
 // The blocks of a switch that hold the MLIDs up to `top`.
 std::vector<BlockPlace> multicast_blocks(const Fabric& fabric, NodeId at, Lid top);
 

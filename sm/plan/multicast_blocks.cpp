@@ -63,6 +63,12 @@ void add_writes(const Fabric& fabric, BlockPlace place, const Block* held, const
 
 }  // namespace
 
+Lid multicast_top_of(const Node& node, Lid top) {
+  const unsigned most = std::min<unsigned>(node.switch_info.multicast_capacity,
+                                           raw(last_multicast_lid) - raw(last_unicast_lid));
+  return last_unicast_lid + std::min(mlid_blocks_of(node, top) * mlids_per_block, most);
+}
+
 std::vector<BlockPlace> multicast_blocks(const Fabric& fabric, NodeId at, Lid top) {
   std::vector<BlockPlace> places;
   const unsigned count = mlid_blocks_of(fabric[at], top);

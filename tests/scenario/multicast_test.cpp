@@ -52,7 +52,42 @@ TEST(Multicast, ABurstOfJoinsIsWrittenAsOneBatch) {
   for (sim::Host& host : hosts) host.join(sim::ipv4_group(0xEF000001));
   bed.network.run_for(100ms);
   EXPECT_EQ(bed.writes_of(attributes::multicast), 7U) << "six leaves and a spine";
+  EXPECT_EQ(bed.network.journal.counts.smp_sets, 7U) << "and no switch's MulticastFDBTop";
   expect_one_copy_each(hosts, sim::ipv4_group(0xEF000001));
+}
+
+TEST(Multicast, GroupsBeyondTheFirstBlockAreForwardedToo) {
+  Bed bed{"fat2 2 2 2"};
+  auto hosts = sim::start_hosts(bed.network);
+  bed.up().network.run_for(1s);
+  for (std::uint32_t address = 0xEF000001; address <= 0xEF000022; ++address) {
+    for (sim::Host& host : hosts) host.join(sim::ipv4_group(address));
+    bed.network.run_for(100ms);
+    expect_one_copy_each(hosts, sim::ipv4_group(address));
+  }
+}
+
+TEST(Multicast, AReloadThatChangesAGroupsMtuReachesEveryHostAndMovesNoRoute) {
+  constexpr std::size_t mtu_at = 38;  // in an MCMember record
+  Bed bed{"fat2 3 2 2"};
+  auto hosts = sim::start_hosts(bed.network);
+  const Gid group = sim::ipv4_group(0xEF000001);
+  bed.up().network.run_for(1s);
+  for (sim::Host& host : hosts) host.join(group);
+  bed.network.run_for(100ms);
+
+  bed.mark();
+  bed.sm.config.access.partitions.at(0).groups.at(0).mtu = Mtu::b4096;
+  bed.sm.reload();
+  bed.network.run_for(1s);
+  ASSERT_TRUE(all_joined(hosts));
+  for (const Gid& changed : {sim::broadcast_group(), group}) {
+    for (const sim::Host& host : hosts) {
+      EXPECT_EQ(mtu_of_code(host.groups().at(changed).record.at(mtu_at) & 63), Mtu::b4096);
+    }
+    expect_one_copy_each(hosts, changed);
+  }
+  EXPECT_EQ(bed.writes_of(attributes::linear), 0U);
 }
 
 TEST(Administration, AnswersWhileAPlanIsBeingMade) {

@@ -103,7 +103,7 @@ def compare(pair, query, count, ignored=(), host="node00002"):
         ("ClassPortInfo", 1, ("Capability mask 2",)),
         ("NodeRecord", 77, ()),
         ("PortInfoRecord", 157, ("LocalPhysErr", "OverrunErr")),
-        ("SwitchInfoRecord", 5, ("MulticastFDBTop",)),
+        ("SwitchInfoRecord", 5, ()),
         ("LinkRecord", 152, ()),
         ("SL2VLTableRecord", 1697, ()),
         ("VLArbitrationTableRecord", 628, ()),
