@@ -1,7 +1,9 @@
 """The SA under load, on the strict simulator, with default settings.
 
 The hosts live inside the simulator, and ask as Linux does. CPU is the manager's own, user and
-system, and includes the same cost of the simulator's socket for both.
+system, and includes the same cost of the simulator's socket for both: one system call for
+each packet read or written, as under the kernel. The simulator makes all of a burst's joins before
+it delivers the first. The time to the last reply includes that; "first reply to last" does not.
 """
 
 import signal
@@ -42,12 +44,14 @@ def measure_joins(subnet: Subnet, manager: Process) -> dict[str, float]:
     before = cpu_seconds(manager.pid)
     subnet.console("clear")
     subnet.console("join 5")
+    time.sleep(0.5)  # Asking how far they are would keep the simulator from passing replies on.
     subnet.wait_for_joins(600)
     load = subnet.figures("load")
     wait_until(lambda: subnet.console("flood node00002 0xc001").count("\n") < load["hosts"] - 2)
     last_write = subnet.figures()["last_write_us"] - load["start_us"]
     return {
         "all hosts join: last reply, ms": load["elapsed_us"] / 1000,
+        "all hosts join: first reply to last, ms": load["replying_us"] / 1000,
         "all hosts join: last table write, ms": last_write / 1000,
         "all hosts join: CPU, ms": (cpu_seconds(manager.pid) - before) * 1000,
     }

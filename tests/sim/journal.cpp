@@ -17,10 +17,6 @@ std::size_t Journal::writes_of(std::uint16_t attribute) const {
   return static_cast<std::size_t>(std::ranges::count(writes, attribute, &Write::attribute));
 }
 
-std::size_t Journal::writes_judged(Verdict verdict) const {
-  return static_cast<std::size_t>(std::ranges::count(writes, verdict, &Write::verdict));
-}
-
 std::string Journal::complaints() const {
   constexpr std::size_t most = 5;
   std::string text;

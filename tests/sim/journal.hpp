@@ -52,7 +52,6 @@ struct Journal {
   Counts counts;
 
   [[nodiscard]] std::size_t writes_of(std::uint16_t attribute) const;
-  [[nodiscard]] std::size_t writes_judged(Verdict verdict) const;
   // The first few refusals and violations, a line each; empty if there are none.
   [[nodiscard]] std::string complaints() const;
   void clear() { *this = {}; }

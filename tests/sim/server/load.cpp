@@ -33,6 +33,7 @@ void Load::ask_one_path() {
 
 void Load::on_reply(std::size_t host) {
   figures_.last_reply = network_.now();
+  if (!figures_.first_reply) figures_.first_reply = network_.now();
   const auto [first, last] = queries_.equal_range(host);
   const auto done =
       std::find_if(first, last, [](const auto& at) { return at.second.answer->done; });
@@ -47,10 +48,11 @@ void Load::on_reply(std::size_t host) {
 std::string Load::report() const {
   return fmt::format(
       "hosts={} joined={} paths_pending={} paths_answered={} paths_refused={} paths_timed_out={} "
-      "longest_wait_us={} elapsed_us={} start_us={}",
+      "longest_wait_us={} elapsed_us={} replying_us={} start_us={}",
       hosts_.size(), std::ranges::count_if(hosts_, &Host::has_joined_all),
       to_ask_ + queries_.size(), figures_.answered, figures_.refused, figures_.timed_out,
       figures_.longest_wait / 1us, (figures_.last_reply - figures_.start) / 1us,
+      (figures_.last_reply - figures_.first_reply.value_or(figures_.last_reply)) / 1us,
       figures_.start.time_since_epoch() / 1us);
 }
 

@@ -28,6 +28,7 @@ class Load {
   };
   struct Figures {
     Time start, last_reply;
+    std::optional<Time> first_reply;
     Duration longest_wait{};
     std::uint64_t answered{}, refused{}, timed_out{};
   };
