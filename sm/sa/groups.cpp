@@ -143,11 +143,12 @@ const Member& Groups::join(const Gid& mgid, Guid name, const Member& member) {
   if (is_new) {
     entry->second.state = 0;
     entry->second.limited = !group.configured && !mgids::is_solicited_node(mgid);
-    for (const Guid port : {member.port, member.sponsor}) {
-      accounts_[port].memberships.emplace(mgid, name);
-    }
-    if (entry->second.limited) ++accounts_[member.sponsor].limited;
-    ++memberships_;
+    charge({mgid, name}, entry->second);
+  } else if (entry->second.sponsor != member.sponsor) {
+    discharge({mgid, name}, entry->second);
+    entry->second.sponsor = member.sponsor;
+    entry->second.proxy = member.proxy;
+    charge({mgid, name}, entry->second);
   }
   set_state(group, entry, entry->second.state | member.state);
   return entry->second;
@@ -171,19 +172,31 @@ void Groups::forget(Guid port, std::optional<Guid> name) {
   }
 }
 
+void Groups::charge(const Membership& membership, const Member& member) {
+  Account& sponsor = accounts_[member.sponsor];
+  sponsor.memberships.insert(membership);
+  if (member.limited) ++sponsor.limited;
+  if (member.port != member.sponsor) accounts_[member.port].memberships.insert(membership);
+  ++memberships_;
+}
+
+void Groups::discharge(const Membership& membership, const Member& member) {
+  if (member.limited) --accounts_[member.sponsor].limited;
+  for (const Guid port : {member.port, member.sponsor}) {
+    auto& memberships = accounts_[port].memberships;
+    memberships.erase(membership);
+    if (memberships.empty()) accounts_.erase(port);
+  }
+  --memberships_;
+}
+
 void Groups::set_state(Group& group, std::map<Guid, Member>::iterator member, std::uint8_t state) {
   const Member before = member->second;
   member->second.state = state;
   if (keeps_group_alive(state)) ++group.full_members;
   if (keeps_group_alive(before.state)) --group.full_members;
   if (state == 0) {
-    if (before.limited) --accounts_[before.sponsor].limited;
-    for (const Guid port : {before.port, before.sponsor}) {
-      auto& memberships = accounts_[port].memberships;
-      memberships.erase({group.mgid, member->first});
-      if (memberships.empty()) accounts_.erase(port);
-    }
-    --memberships_;
+    discharge({group.mgid, member->first}, before);
     group.members.erase(member);
   }
   if (mlids_.update(group.mlid, before.port, before.state, state)) listener_.changed();

@@ -36,6 +36,10 @@ struct Group : GroupTerms {
   std::size_t full_members{};      // who send only, too
 
   [[nodiscard]] const GroupTerms& terms() const { return *this; }
+  [[nodiscard]] bool has(Guid name, Guid sponsor) const {
+    const auto member = members.find(name);
+    return member != members.end() && member->second.sponsor == sponsor;
+  }
 };
 
 class Groups {
@@ -61,7 +65,7 @@ class Groups {
   const Group* create(const GroupTerms& terms, bool configured = false);
   // Whether the sponsor's limits allow it one more membership of such a group.
   [[nodiscard]] bool has_room(Guid sponsor, const Gid& mgid, const config::SaLimits& allowed) const;
-  // Adds the member's state to any that it has.
+  // Adds the member's state to any that it has, and ends the rights of any earlier sponsor.
   const Member& join(const Gid& mgid, Guid name, const Member& member);
   // Clears these bits. The group goes with its last full member, unless it is configured.
   void leave(Gid mgid, Guid name, std::uint8_t state);
@@ -76,6 +80,8 @@ class Groups {
     unsigned limited{};
   };
 
+  void charge(const Membership& membership, const Member& member);
+  void discharge(const Membership& membership, const Member& member);
   void set_state(Group& group, std::map<Guid, Member>::iterator member, std::uint8_t state);
   void remove_if_abandoned(const Gid& mgid);
   void configure(const GroupTerms& terms);

@@ -268,7 +268,7 @@ Answer Joins::admit(const Request& request, Endpoint joiner, const GroupTerms& t
                       .proxy = joiner.port != request.caller,
                       .state = request.query.get<std::uint8_t>(mc::join_state)};
   const Group* group = groups_.find(terms.mgid);
-  if ((group == nullptr || !group->members.contains(joiner.guid)) &&
+  if ((group == nullptr || !group->has(joiner.guid, member.sponsor)) &&
       !groups_.has_room(member.sponsor, terms.mgid, subnet.config().sa)) {
     return refuse(request, {SaStatus::no_resources, "join-limit",
                             "the port is in as many groups as one port may be",

@@ -29,9 +29,11 @@ constexpr Gid broadcast(PKey key, std::uint8_t scope = link_local) {
   return {prefix(scope, ipv4, std::uint32_t{raw(as_full_member(key))} << 16), 0xFFFF'FFFF};
 }
 
-// Every IPv6 address has such a group, for neighbour discovery.
+// Every IPv6 address has such a group, for neighbour discovery. Only the form that IPoIB uses
+// counts: each other one would be a family with an MLID of its own, outside the port's limit.
 constexpr bool is_solicited_node(const Gid& mgid) {
-  return signature(mgid) == ipv6 && (mgid.prefix & 0xFFFF) == 0 && mgid.interface_id >> 24 == 0x1FF;
+  const std::uint32_t key = raw(as_full_member(partition(mgid)));
+  return mgid.prefix == prefix(scope(mgid), ipv6, key << 16) && mgid.interface_id >> 24 == 0x1FF;
 }
 
 // Groups of one family share an MLID. The family is the lowest MGID in it.

@@ -1,13 +1,27 @@
 #include "sm/sa/reports.hpp"
 
+#include "mad/sa_records.hpp"
 #include "sm/sa/limits.hpp"
 
 namespace weft::sa {
+namespace {
+
+// Any host can cause the other Reports at will, and must not crowd these out.
+bool tells_of_a_port(const mad::Mad& report) {
+  namespace note = mad::notice_record;
+  const mad::Record notice = mad::sa_query_of(note::layout, report);
+  const auto what = notice.get<Happening>(note::number);
+  return notice.get<bool>(note::generic) &&
+         (what == Happening::port_came || what == Happening::port_went);
+}
+
+}  // namespace
 
 void Reports::send(Guid port, const mad::Address& to, std::shared_ptr<const mad::Mad> report) {
-  if (letters_ >= limits::reports) return;
+  const std::size_t shares = tells_of_a_port(*report) ? 2 : 1;
+  if (letters_ >= shares * limits::reports) return;
   const auto [entry, is_new] = waiting_.try_emplace(port);
-  if (entry->second.size() >= limits::reports_per_port) return;
+  if (entry->second.size() >= shares * limits::reports_per_port) return;
   entry->second.push_back({to, std::move(report)});
   ++letters_;
   if (is_new) ready_.push_back(port);

@@ -10,6 +10,9 @@
 
 namespace weft::sa {
 
+// The events that the SA itself makes.
+enum class Happening : std::uint16_t { port_came = 64, port_went, group_made, group_deleted };
+
 class Reports {
  public:
   Reports(mad::Window& window, Load& load) : batch_{window}, load_{load} {}

@@ -13,6 +13,11 @@ bool is_security_trap(bool generic, std::uint16_t number) {
   return generic && number >= 256 && number <= 259;
 }
 
+bool names_unseen_port(const Request& request, const Gid& gid) {
+  return gid != Gid{} && !gid.is_multicast() &&
+         !request.sees(request.subnet.port_of(Guid{gid.interface_id}));
+}
+
 Record notice_of_sa(const Subnet& subnet, Happening what, const Gid& subject) {
   constexpr unsigned subnet_management = 3;
   constexpr unsigned class_manager = 4;
@@ -62,10 +67,7 @@ Answer Subscriptions::set(const Request& request) {
     return query;
   }
 
-  if (filter.gid != Gid{} && !filter.gid.is_multicast() &&
-      !request.sees(subnet.port_of(Guid{filter.gid.interface_id}))) {
-    return SaStatus::invalid;
-  }
+  if (names_unseen_port(request, filter.gid)) return SaStatus::invalid;
   Subscription subscription{filter, request.from, request.trusted, query};
   subscription.info.set(inform::queue_pair, queue_pair);
   if (same != held.end()) {
@@ -83,6 +85,8 @@ Answer Subscriptions::find(const Request& request) const {
   return search_entries(by_port_, [&request](Guid port, const auto& held, Results& results) {
     if (!request.sees(request.subnet.port_of(port))) return;
     for (const Subscription& subscription : held) {
+      const bool may_see_all = request.trusted || port == request.caller_guid();
+      if (!may_see_all && names_unseen_port(request, subscription.filter.gid)) continue;
       Record record{layout};
       record.set(subscriber, request.subnet.gid(port)).copy_in(info, subscription.info.bytes());
       if (!request.trusted) record.set(queue_pair, 0);

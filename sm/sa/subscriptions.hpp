@@ -8,9 +8,6 @@
 
 namespace weft::sa {
 
-// The events that the SA itself makes.
-enum class Happening : std::uint16_t { port_came = 64, port_went, group_made, group_deleted };
-
 class Subscriptions {
  public:
   Subscriptions(mad::Window& window, Load& load) : reports_{window, load} {}

@@ -190,6 +190,30 @@ TEST(Groups, ANewGroupMadeForAnotherPortCountsAgainstItsMaker) {
   EXPECT_EQ(rig.ask(1, Method::remove, rig.membership(2, made)).status, SaStatus::ok);
 }
 
+TEST(Groups, OnceThatPortJoinsForItselfTheMakerCannotPutItOut) {
+  Rig rig;
+  rig.config.sa.groups_per_port = 1;
+  const Gid made = rig.ask(1, Method::set, rig.creation(2, {})).only().get<Gid>(mc::mgid);
+  EXPECT_EQ(rig.ask(2, Method::set, rig.membership(2, made)).only().get(mc::proxy), 0U);
+  EXPECT_EQ(rig.ask(1, Method::remove, rig.membership(2, made)).status, SaStatus::invalid);
+  EXPECT_EQ(rig.ask(1, Method::set, rig.creation(1, {})).status, SaStatus::ok);
+  EXPECT_EQ(rig.ask(2, Method::set, rig.creation(2, {})).status, SaStatus::no_resources);
+
+  rig.unplug(1);
+  rig.publish();
+  EXPECT_EQ(rig.ask(2, Method::remove, rig.membership(2, made)).status, SaStatus::ok);
+}
+
+TEST(Groups, LookalikesOfSolicitedNodeGroupsCountAgainstThePortsLimit) {
+  Rig rig;
+  rig.config.sa.groups_per_port = 1;
+  rig.ask(1, Method::set, rig.creation(1, plain_group(1)));
+  for (const std::uint64_t prefix : {0xFF32'601B'FFFF'0000, 0xFF12'601B'7FFF'0000}) {
+    const Gid lookalike{prefix, solicited_node(1).interface_id};
+    EXPECT_EQ(rig.ask(1, Method::set, rig.creation(1, lookalike)).status, SaStatus::no_resources);
+  }
+}
+
 TEST(Groups, OnlyTheKeyHolderLearnsWhoTheMembersAre) {
   Rig rig;
   for (Host host = 1; host < 4; ++host) rig.ask(host, Method::set, rig.membership(host, broadcast));

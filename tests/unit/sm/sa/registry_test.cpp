@@ -122,6 +122,23 @@ TEST(Reports, AreRetriedButADeadSubscriberHoldsUpNoOther) {
   EXPECT_EQ(rig.sent.size(), 3U) << "three retries of the first, and then the rest are given up";
 }
 
+TEST(Reports, OfGroupsThatOneHostChurnsDoNotCrowdOutNewsOfAPort) {
+  Rig rig;
+  rig.ask(1, Method::set, subscription(any_trap));
+  const Gid mgid{broadcast.prefix, 1};
+  for (int round = 0; round < 600; ++round) {
+    rig.post(2, Method::set, rig.creation(2, mgid));
+    rig.post(2, Method::remove, rig.membership(2, mgid));
+    rig.run_for(1us);
+  }
+  rig.unplug(3);
+  rig.publish();
+  std::erase_if(rig.sent, [&](const Sent& reply) { return reply.to.lid == rig.lid(2); });
+  const auto received = reports_received(rig);
+  ASSERT_EQ(received.size(), 1026U) << "one under way, a full queue, and the port";
+  EXPECT_EQ(received.back(), fmt::format("{}/1 65 {}", rig.lid(1), rig.gid(3)));
+}
+
 TEST(Reports, KeepToPartitionsAndKeepBadKeysFromTheUntrusted) {
   Rig rig;
   rig.keys = {{rig.guid(2), {default_partition}}, {rig.guid(3), {default_partition}}};
@@ -136,6 +153,15 @@ TEST(Reports, KeepToPartitionsAndKeepBadKeysFromTheUntrusted) {
   EXPECT_EQ(heard(0, 144), std::vector{fmt::format("{}/1 144 ::", rig.lid(1))});
   EXPECT_EQ(heard(1, 0), std::vector{fmt::format("{}/1 256 ::", rig.lid(0))});
   EXPECT_TRUE(heard(0, 65).empty()) << "only the SA says that a port has gone";
+}
+
+TEST(Subscriptions, DoNotGiveAwayAPortThatTheCallerCannotSee) {
+  Rig rig;
+  rig.keys = {{rig.guid(2), {default_partition}}, {rig.guid(3), {default_partition}}};
+  rig.ask(1, Method::set, subscription(65).set(inform::gid, rig.gid(3)));
+  const Record all{mad::inform_record::layout};
+  EXPECT_EQ(rig.table(0, all).records.size(), 1U);
+  EXPECT_TRUE(rig.table(2, all).records.empty());
 }
 
 TEST(Subscriptions, ARepeatReplacesAndOnlyTheirPortEndsThem) {
