@@ -75,7 +75,8 @@ std::string to_toml(const Config& config, Secrets secrets) {
     if (!value) continue;
     const std::size_t dot = key.name.rfind('.');
     const std::string word = key.name.substr(dot + 1);
-    const Key& general = key.name.starts_with("qos.") ? key_of({.key = "qos." + word}) : key;
+    const Setting for_all_ports{.key = "qos." + word};
+    const Key& general = key.name.starts_with("qos.") ? key_of(for_all_ports) : key;
     if (value == general.show(defaults)) continue;
     if (key.kind == Key::Kind::secret && secrets == Secrets::hidden) {
       value = toml_string(hidden_value) + "  # copy it from the original";

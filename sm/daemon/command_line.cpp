@@ -44,9 +44,9 @@ constexpr std::array<KeyFlag, 20> key_flags{{
 
 constexpr const char* weftd_examples = R"(
 Examples:
-  weftd                          Serve every InfiniBand port of this host
+  weftd                        # serve every InfiniBand port of this host
   weftd --ca mlx5_0 --port 1 -p 10
-  weftd --dry-run                Say what would be written, and write nothing
+  weftd --dry-run              # say what would be written, and write nothing
 
 Exit codes: 0 fine, 1 the subnet is degraded, 2 weftd could not do its job.)";
 

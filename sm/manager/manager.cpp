@@ -12,7 +12,6 @@
 #include "sm/manager/understudy.hpp"
 
 namespace weft::sm {
-namespace {
 
 // The last check before the wire: whatever the logic above believes, only a master that knows that
 // it still is one changes the fabric. A write that is dropped here is tried again like a lost one.
@@ -48,8 +47,6 @@ struct Term {
   Patrol patrol;
   Traps traps;
 };
-
-}  // namespace
 
 // Wires the parts together, and sends each packet to the one that it is for.
 class Manager::Parts {

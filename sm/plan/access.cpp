@@ -6,6 +6,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fabric/names.hpp"
 #include "sm/plan/access_members.hpp"

@@ -15,13 +15,14 @@ from tests.ibsim.bed import ROOT, WEFT, WEFTD, missing_programs
 
 
 DOCS = ROOT / "docs"
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 
 # Between them, they print every part of each document that a simulated subnet can give.
 REPORTS = """devices; hosts; switches; links --all; topology; doctor; diff before.net
     status; sms; events; groups; partitions; path node00001 node00005; sweep; reload --dry-run
     route --without spine1; route --weak-points; route --host-order; config show /dev/null
-    hosts nobody"""
+    ping node00005 -c 1; reach; trace node00001 node00005; counters -i 10ms; counters leaf1 --reset
+    port leaf1:6; port node00002; port leaf1:6 --enable; hosts nobody"""
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ def run(*command, **how) -> str:
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False, **how
     )
     assert done.returncode == 0, done.stdout[-4000:]
-    return done.stdout
+    return str(done.stdout)
 
 
 @pytest.fixture(scope="session")

@@ -53,6 +53,12 @@ def test_each_page_has_every_word_of_the_help(prefix):
         assert in_help - in_page <= layout, page.name
 
 
+def test_every_argument_has_a_name_that_newer_versions_of_cli11_take(prefix):
+    for page in pages(prefix):
+        listing = help_of(prefix, page).partition("Positionals:\n")[2].partition("\n\n")[0]
+        assert all(re.fullmatch(r"\w+", name) for name in re.findall(r"^  (\S+)", listing, re.M))
+
+
 def test_bash_offers_each_commands_own_flags(prefix):
     for page in pages(prefix):
         listed = re.findall(r"^  (-\S+)", help_of(prefix, page), re.MULTILINE)

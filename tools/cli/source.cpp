@@ -5,6 +5,7 @@
 #include <functional>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fabric/dump.hpp"
 #include "fabric/name_map.hpp"

@@ -5,6 +5,7 @@
 #include <random>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nettle/hmac.h>
 #include <nettle/memops.h>
 

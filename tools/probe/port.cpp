@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fabric/draft.hpp"
 #include "fabric/names.hpp"
@@ -171,7 +172,7 @@ class PortCommand final : public Command {
   }
 
   void declare(Options& options) override {
-    or_ipoib_address(options.text("NODE:PORT", "", words_, "The port; the local one if left out"));
+    or_ipoib_address(options.text("PLACE", "", words_, "NODE:PORT; the local port if left out"));
     options.flag("--enable", enable_, "Let a disabled port look for a link again");
     options.flag("--disable", disable_,
                  "Take the link down until it is enabled, or its node restarts");
