@@ -8,58 +8,73 @@ import statistics
 from collections.abc import Callable
 
 from tests.bench.harness import Bench, print_comparison
-from tests.guest.ethernet import Lan, Station
+from tests.guest.ethernet import Lan
 from tests.guest.machine import Machine
 
 SIZE = 65536
 
-
-def perftest(client: Station, server: Station, program: str, flags: str) -> list[float]:
-    """The figures of its one line of results."""
-    machine = client.machine
-    # -F: the emulated processor has no known frequency. -x 1: the GID of the IPv4 address.
-    waiting = machine.start(f"{program} -F -x 1 -d {server.adapter} {flags}")
-    machine.until("ss -Hltn sport 18515 | grep .")
-    text = machine.run(f"{program} -F -x 1 -d {client.adapter} {flags} 127.0.0.1").out
-    waiting.wait()
-    return [float(word) for word in re.findall(r"^ *\d+ +\d+ .*$", text, re.M)[-1].split()]
+# Both ends spin while they measure latency, so each needs a processor.
+ON_CLIENT, ON_SERVER = "taskset -c 0", "taskset -c 1"
 
 
-def compare(title: str, runs: int, contenders: dict[str, Callable[[], float]]) -> None:
-    figures: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(runs):
-        for name, measure in contenders.items():
-            figures[name].append(measure())
-    medians = {name: {title: statistics.median(taken)} for name, taken in figures.items()}
-    print_comparison(f"median of {runs}", medians)
+class Race:
+    def __init__(self, machine: Machine, runs: int):
+        self.machine = machine
+        self.runs = runs
+        self.client, self.server = Lan(machine).roce()
+        self.server.serve(prefix=ON_SERVER)
+
+    def weft(self, flags: str) -> float:
+        """Mb/s, or the median latency."""
+        result = self.client.perf(f"{self.server.address} --connect tcp --json {flags}", ON_CLIENT)
+        (taken,) = result.json()["results"]
+        return float(1000 * taken["gbps"] if "gbps" in taken else taken["latency_us"]["median"])
+
+    def perftest(self, command: str) -> list[float]:
+        """The figures of its one line of results."""
+        # -F: the emulated processor has no known frequency. -x 1: the GID of the IPv4 address.
+        command += " -F -x 1"
+        waiting = self.machine.start(f"{ON_SERVER} {command} -d {self.server.adapter}")
+        self.machine.until("ss -Hltn sport 18515 | grep .")
+        text = self.machine.run(f"{ON_CLIENT} {command} -d {self.client.adapter} 127.0.0.1").out
+        waiting.wait()
+        return [float(word) for word in re.findall(r"^ *\d+ +\d+ .*$", text, re.M)[-1].split()]
+
+    def compare(self, title: str, contenders: dict[str, Callable[[], float]]) -> None:
+        figures: dict[str, list[float]] = {name: [] for name in contenders}
+        for _ in range(self.runs):
+            for name, measure in contenders.items():
+                figures[name].append(measure())
+        results = {
+            name: {"median": statistics.median(taken), "least": min(taken), "most": max(taken)}
+            for name, taken in figures.items()
+        }
+        print_comparison(f"{title}, {self.runs} runs", results)
+
+    def latency(self) -> None:
+        self.compare(
+            "write, 2 bytes, median us",
+            {
+                "weft perf": lambda: self.weft("--latency -d 3"),
+                "ib_write_lat": lambda: self.perftest("ib_write_lat -s 2 -n 1000")[4],
+            },
+        )
+
+    def bandwidth(self, operation: str) -> None:
+        program = f"ib_{operation}_bw"
+        self.compare(
+            f"{operation}, {SIZE} bytes, Mb/s",
+            {
+                "weft perf": lambda: self.weft(f"--op {operation} -s {SIZE} -d 1"),
+                # Its rate, in millions of messages a second, has more digits than its bandwidth.
+                program: lambda: 8 * SIZE * self.perftest(f"{program} -s {SIZE} -n 600")[4],
+            },
+        )
 
 
 def run(bench: Bench) -> None:
-    runs = 1 if bench.small else 7
     with Machine() as machine:
-        client, server = Lan(machine).roce()
-        server.serve()
-
-        def ours(flags: str, *path: str) -> float:
-            figure = client.perf(f"{server.address} --connect tcp --json {flags}").json()[
-                "results"
-            ][0]
-            for key in path:
-                figure = figure[key]
-            return float(figure)
-
-        for operation in "write", "read":
-            program = f"ib_{operation}_bw"
-            flags = f"-s {SIZE} -n 1000"
-            contenders = {
-                "weft perf": lambda: 1000 * ours(f"--op {operation} --size {SIZE}", "gbps"),
-                # Its message rate, in millions a second, has more digits than its bandwidth.
-                program: lambda: 8 * SIZE * perftest(client, server, program, flags)[4],
-            }
-            compare(f"{operation}, {SIZE} bytes, Mb/s", runs, contenders)
-
-        contenders = {
-            "weft perf": lambda: ours("--latency -d 1", "latency_us", "median"),
-            "ib_write_lat": lambda: perftest(client, server, "ib_write_lat", "-s 2 -n 5000")[4],
-        }
-        compare("write, 2 bytes, median latency in us", runs, contenders)
+        race = Race(machine, runs=1 if bench.small else 7)
+        race.latency()
+        race.bandwidth("read")
+        race.bandwidth("write")

@@ -70,6 +70,8 @@ def test_two_interfaces_in_one_ip_subnet_are_named_until_arp_is_set(cluster):
     assert problem["place"] == "ib0 and ib1" and "10.0.0.0/24" in problem["fault"]
     assert "arp_ignore" in problem["cure"] and "separate IP subnets" in problem["cure"]
 
+    assert "ipoib-shared-subnet" in near.attempt("weft doctor --json").out
+
     near.run("echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore; weft ipoib")
 
 
@@ -82,6 +84,7 @@ def test_an_ipoib_address_names_a_node(pair):
     for host in pair:
         (found,) = near.run(f"weft hosts {host.address()} --json").json()["hosts"]
         assert found["lid"] == host.lid()
+    assert "host1" in near.run(f"weft ping -c 1 {far.address()}").out
     nobody = near.attempt("weft hosts 10.0.0.77")
     assert nobody.status == 2 and "does not answer on ib0" in nobody.err
 

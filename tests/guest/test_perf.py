@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from tests.guest.ethernet import TOKEN
+from tests.guest.infiniband import Host
 from tests.guest.kernel import Unavailable
 from tests.guest.machine import eventually
 
@@ -212,3 +213,17 @@ def test_limits_and_mismatches_are_plain(lan):
     assert "--max-clients" in refusal("")
     assert serving.stop().status == 0
     assert busy.wait().status == 2
+
+
+def test_the_server_answers_ibping_too(cluster, lan):
+    (station,) = lan.roce(1)
+    far = Host(cluster.machine, 1)
+    cluster.load_drivers([far])
+    far.run("weftd --once")
+    lid = cluster.machine.read("/sys/class/infiniband/softib0/ports/1/lid")
+
+    server = cluster.machine.start(f"weft perf --server --bind {station.address}")
+    server.wait_for("listening")
+
+    far.until(f"ibping -c 1 {lid} | grep 'Pong from guest'")
+    assert server.stop().status == 0

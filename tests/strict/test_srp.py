@@ -13,11 +13,7 @@ def test_connection_strings_are_those_of_ibsrpdm(simulate, tmp_path, manager):
     partitions = tmp_path / "partitions.conf"
     members = ", ".join(subnet.guid(f"node0000{number}") + "=full" for number in (2, 3, 4))
     partitions.write_text(f"Default=0x7fff : ALL=full; storage=0x0005 : {members};")
-    if manager == "weftd":
-        subnet.start_weftd("--partitions", partitions)
-    else:
-        subnet.start_opensm("--Pconfig", partitions)
-    subnet.wait_until_up()
+    subnet.bring_up(manager, "--partitions" if manager == "weftd" else "--Pconfig", partitions)
 
     ours = subnet.run("weft", "srp", "-c", host="node00002").stdout
 
