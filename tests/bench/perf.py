@@ -1,6 +1,7 @@
 """`weft perf` beside perftest in one guest, on soft-RoCE: an emulated device on an emulated CPU.
 
-Each figure is the median of runs that take turns, with the same size, depth and MTU.
+The runs take turns, with the same size, depth and MTU. The host needs two idle cores: without them,
+latency is its scheduler's time slice, some milliseconds, for both.
 """
 
 import re
