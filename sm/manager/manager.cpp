@@ -37,7 +37,8 @@ class WriteGate : public mad::Transport {
 struct Term {
   Term(Subnet& subnet, Election& election)
       : reconciler{subnet, election},
-        patrol{subnet, [this](const discovery::Suspects& suspects) { suspect(suspects); }},
+        patrol{subnet, std::bind_front(&Term::suspect, this),
+               std::bind_front(&Reconciler::audit_pkeys, &reconciler)},
         traps{subnet} {}
 
   // A cable's two ends report within moments of each other, and one round serves both.

@@ -84,6 +84,7 @@ bool fell_back(const Port& before, const Port& after) {
 bool has_restarted(const Fabric& before, PortId was, const Fabric& after, PortId is) {
   if (before[was].guid != after[is].guid) return true;
   if (before[was].info.settings.lids != after[is].info.settings.lids) return true;
+  if (before[was].info.settings.sm_lid != after[is].info.settings.sm_lid) return true;
   // A restart leaves no trace on a device that had not been set up yet.
   if (after[is].info.settings.lids.base == no_lid) return true;
   if (!after.node_of(is).is_switch()) return after[is].info.state <= PortState::init;

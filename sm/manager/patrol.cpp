@@ -2,19 +2,23 @@
 
 #include <algorithm>
 
+#include "fabric/held.hpp"
 #include "mad/attributes.hpp"
+#include "mad/port_info.hpp"
 
 namespace weft::sm {
 namespace {
 
 constexpr Duration patrol_step = 500ms;
 constexpr Duration longest_rest = 16s;
+constexpr std::size_t audits_in_a_sweep = 16;
 
 }  // namespace
 
-Patrol::Patrol(Subnet& subnet, OnSuspects on_suspects)
+Patrol::Patrol(Subnet& subnet, OnSuspects on_suspects, OnPKeys on_pkeys)
     : subnet_{subnet},
       on_suspects_{std::move(on_suspects)},
+      on_pkeys_{std::move(on_pkeys)},
       alarm_{subnet.executor},
       sweep_{subnet.window},
       knocks_{subnet.window},
@@ -50,6 +54,10 @@ void Patrol::sweep() {
   if (fabric.switches().empty()) return on_suspects_({.everything = true});
 
   for (const NodeId id : fabric.switches()) ask_switch(fabric[id]);
+  const auto end_ports = fabric.end_ports();
+  for (std::size_t i = 0; i < std::min(audits_in_a_sweep, end_ports.size()); ++i) {
+    audit(fabric, end_ports[audits_++ % end_ports.size()]);
+  }
   // The node whose GUID was duplicated may have left.
   for (const PortId id : fabric.ports()) {
     if (fabric[id].gap == Gap::duplicate_guid) on_suspects_({.cables = {fabric.key(id)}});
@@ -67,6 +75,26 @@ void Patrol::ask_switch(const Node& node) {
                  if (!info.port_state_changed && info.settings.linear_top == top) return;
                }
                on_suspects_({.end_ports = {port0}});
+             });
+}
+
+// No flag shows the work of another SM that was master for a moment, or of a tool.
+void Patrol::audit(const Fabric& fabric, PortId end_port) {
+  const Port& port = fabric[end_port];
+  const PortKey key = fabric.key(end_port);
+  const auto agent = subnet_.survey.agent(key);
+  if (!agent) return;
+  const std::uint32_t modifier = mad::port_info_modifier(port.number, port.info.capabilities);
+  sweep_.ask(mad::smp_get(*agent, mad::Attribute::port_info, modifier),
+             [this, key, known = port.info.settings](const mad::Reply& reply) {
+               if (!reply.ok()) return;
+               const PortSettings seen = mad::decode_port_info(mad::smp_data(reply.bytes)).settings;
+               if (seen.lids != known.lids || seen.sm_lid != known.sm_lid)
+                 on_suspects_({.end_ports = {key}});
+             });
+  sweep_.ask(mad::smp_get(*agent, mad::Attribute{raw(Table::pkeys)}),
+             [this, key, device = port.guid](const mad::Reply& reply) {
+               if (reply.ok()) on_pkeys_(key, device, mad::smp_data(reply.bytes));
              });
 }
 

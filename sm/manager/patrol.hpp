@@ -9,10 +9,11 @@ namespace weft::sm {
 class Patrol {
  public:
   using OnSuspects = std::function<void(const discovery::Suspects&)>;
+  using OnPKeys = std::function<void(PortKey end_port, Guid device, const Block& first_block)>;
 
-  Patrol(Subnet& subnet, OnSuspects on_suspects);
+  Patrol(Subnet& subnet, OnSuspects on_suspects, OnPKeys on_pkeys);
 
-  // One packet for each switch.
+  // One packet for each switch, and two for each of a few end ports in turn.
   void sweep();
 
  private:
@@ -25,14 +26,17 @@ class Patrol {
 
   void tick();
   void ask_switch(const Node& node);
+  void audit(const Fabric& fabric, PortId end_port);
   void knock(const Fabric& fabric, PortId port);
 
   Subnet& subnet_;
   OnSuspects on_suspects_;
+  OnPKeys on_pkeys_;
   Alarm alarm_;
   mad::Batch sweep_;
   mad::Batch knocks_;
   Time last_sweep_;
+  std::size_t audits_{};
   std::map<PortKey, Rest> rests_;
 };
 

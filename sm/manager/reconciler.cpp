@@ -33,13 +33,22 @@ Reconciler::Reconciler(Subnet& subnet, Election& election)
 void Reconciler::request(Demand demand, Duration delay) {
   const Time due = subnet_.now() + delay;
   const bool sooner = !next_ || due < due_;
-  if (!next_) next_.emplace();
+  if (!next_) next_ = Demand{};
   next_->suspects.merge(demand.suspects);
   next_->rebalance |= demand.rebalance;
   move_onto(next_->waiters, std::move(demand.waiters));
   if (!sooner) return;
   due_ = due;
   if (!running_) round_alarm_.set(delay, [this] { start_round(); });
+}
+
+void Reconciler::audit_pkeys(PortKey end_port, Guid device, const Block& first_block) {
+  const Block* believed = held_->find(device, Table::pkeys, 0);
+  if (running_ || believed == nullptr || *believed == first_block) return;
+  held_->forget(device);
+  switches_read_.erase(device);
+  plan_is_held_ = false;
+  request({.suspects = {.end_ports = {end_port}}});
 }
 
 std::vector<OutcomeHandler> Reconciler::take_waiters() {
@@ -84,6 +93,8 @@ void Reconciler::look() {
     take_in_changes(*subnet_.refresh());
     if (!subnet_.link_is_up()) return election_.rediscover();
     election_.roster().sync();
+    // Whatever changed may have hidden us from a standby for long enough.
+    election_.roster().doubt_all();
     election_.when_alone([this] { read_tables(); });
   });
 }

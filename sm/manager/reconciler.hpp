@@ -27,6 +27,8 @@ class Reconciler {
   Reconciler(Subnet& subnet, Election& election);
 
   void request(Demand demand, Duration delay = {});
+  // What a port was seen to hold. If that is not what we left there, it is set up again.
+  void audit_pkeys(PortKey end_port, Guid device, const Block& first_block);
   // Those who were still waiting for an outcome.
   std::vector<OutcomeHandler> take_waiters();
 

@@ -40,10 +40,21 @@ TEST(Fault, WithoutTrapsThePeriodicSweepFindsItAtAPacketASwitch) {
   bed.mark();
   bed.network.run_for(10500ms);
   EXPECT_EQ(bed.sm.status().light_sweeps, 1U);
-  EXPECT_LE(bed.network.journal.counts.smp_gets, 6U + 43U) << "a Get a switch, and the local port";
+  EXPECT_LE(bed.network.journal.counts.smp_gets, 6U + 32U + 43U)
+      << "switches, audits and the local port";
 
   bed.network.pull(bed.cable("leaf2", "spine1"));
   EXPECT_TRUE(bed.is_up_within(11s));
+}
+
+TEST(Fault, WhatSomebodyElseWroteIsPutRight) {
+  Bed bed{"fat2 4 2 4"};
+  bed.sm.config.access = storage_partition("node00002");
+  bed.up().network.port("node00009").pkeys[3] = PKey{0x8002};
+  bed.network.port("spine2").settings.sm_lid = Lid{99};
+  bed.network.run_for(21s);
+  EXPECT_TRUE(bed.is_up_within(0s));
+  EXPECT_FALSE(bed.network.port("node00009").pkey_index(PKey{2}));
 }
 
 TEST(Fault, ANewHostIsActiveWithinASecondAndOneThatReturnsHasItsOldLid) {
