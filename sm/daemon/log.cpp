@@ -12,6 +12,8 @@
 namespace weft::weftd {
 namespace {
 
+constexpr std::size_t most_lines_waiting = 20'000;
+
 spdlog::sink_ptr open_log_file(const std::string& path) {
   spdlog::file_event_handlers handlers;
   handlers.after_open = [](const std::string&, std::FILE* file) {
@@ -44,11 +46,26 @@ void Log::open(const config::Daemon& settings) {
 
 void Log::write(Severity severity, const std::string& line) {
   constexpr std::array levels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
-  logger_->log(levels.at(raw(severity)), spdlog::string_view_t{line});
+  send(levels.at(raw(severity)), line);
 }
 
-void Log::debug(const std::string& line) {
-  logger_->log(spdlog::level::debug, spdlog::string_view_t{line});
+void Log::debug(const std::string& line) { send(spdlog::level::debug, line); }
+
+void Log::send(spdlog::level::level_enum level, std::string line) {
+  if (!logger_->should_log(level)) return;
+  if (waiting_ >= most_lines_waiting) {
+    ++dropped_;
+    return;
+  }
+  ++waiting_;
+  writer_.run([logger = logger_, time = spdlog::log_clock::now(), level,
+               line = std::move(line)] { logger->log(time, {}, level, line); },
+              [this] {
+                if (--waiting_ > 0 || dropped_ == 0) return;
+                write(Severity::warning,
+                      fmt::format("the log could not be written, and lacks {} lines",
+                                  std::exchange(dropped_, 0)));
+              });
 }
 
 }  // namespace weft::weftd

@@ -1,22 +1,22 @@
-// One line for each thing that happened.
+// One line for each thing that happened. They are written on a thread of their own, so that a
+// paused terminal or a slow disk does not hold up the subnet.
 #pragma once
 
 #include <memory>
 #include <string>
 
+#include <spdlog/fwd.h>
+
 #include "config/config.hpp"
 #include "ib/problem.hpp"
-
-namespace spdlog {
-class logger;
-}
+#include "sm/daemon/loop.hpp"
 
 namespace weft::weftd {
 
 class Log {
  public:
   // The file may be "stdout" or "stderr". Throws Error if it cannot be opened.
-  explicit Log(const config::Daemon& settings) { open(settings); }
+  Log(Loop& loop, const config::Daemon& settings) : writer_{loop} { open(settings); }
 
   // For new settings, or after the file was rotated. If it throws, the old file stays in use.
   void open(const config::Daemon& settings);
@@ -27,8 +27,13 @@ class Log {
   [[nodiscard]] bool goes_to_a_file() const { return to_file_; }
 
  private:
+  void send(spdlog::level::level_enum level, std::string line);
+
   std::shared_ptr<spdlog::logger> logger_;
   bool to_file_{};
+  std::size_t waiting_{};
+  std::size_t dropped_{};
+  Worker writer_;
 };
 
 }  // namespace weft::weftd

@@ -38,8 +38,8 @@ int run_managers(const Invocation& invocation, const Subnets::LoadedPointer& loa
   std::optional<Background> background;
   if (invocation.background && invocation.mode == Mode::serve) background.emplace();
 
-  Log log{dry_run ? config::Daemon{.log_level = settings.log_level} : settings};
   Loop loop;
+  Log log{loop, dry_run ? config::Daemon{.log_level = settings.log_level} : settings};
   Systemd systemd{loop};
   Worker disk{loop};
   Journal journal{loop, disk, log, dry_run ? "" : settings.state_directory};

@@ -1,6 +1,7 @@
 """Life as a service: state on disk, signals, systemd, and the record."""
 
 import json
+import fcntl
 import os
 import re
 import signal
@@ -73,6 +74,22 @@ def test_sigusr1_reopens_a_rotated_log(host):
     wait_until(lambda: not log.exists())
     stop(daemon)
     assert "leaves the fabric running" in log.read_text()
+
+
+def test_a_log_that_nobody_reads_holds_nothing_up_and_loses_nothing(host):
+    pipe = host.folder / "pipe"
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        with open(pipe, "wb") as writer:
+            writer.write(b"\n" * fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ))
+        daemon = host.spawn(*host.command(), output=pipe)
+        host.wait_for_states("master")
+
+        daemon.send_signal(signal.SIGTERM)
+        os.set_blocking(reader.fileno(), True)
+        log = reader.read().decode()
+    assert "is the master" in log
+    assert "leaves the fabric running" in log
 
 
 def test_the_background_flag_returns_once_the_port_is_open_or_with_the_error(host):
