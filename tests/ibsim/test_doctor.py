@@ -12,8 +12,8 @@ def ask(subnet, *words):
     return json.loads(subnet.run(WEFT, *words, "--json", check=False))
 
 
-def managed(subnet, name):
-    manager = getattr(subnet, name)()
+def managed(subnet, name, *flags):
+    manager = getattr(subnet, name)(*flags)
     subnet.wait_until_active()
     subnet.wait_until_master(manager)
     return subnet
@@ -32,8 +32,9 @@ def test_ports_that_claim_every_width_raise_no_warning(simulate, shape, manager)
 
 
 @pytest.mark.parametrize("shape", ["fat2 4 2 4", "fat3 4"])
-def test_a_fat_tree_under_opensm_raises_no_warning(simulate, shape):
-    report = ask(managed(simulate(shape), "opensm"), "doctor", "--interval", "0")
+@pytest.mark.parametrize("engine", ["minhop", "ftree", "updn"])
+def test_a_fat_tree_under_opensm_raises_no_warning(simulate, shape, engine):
+    report = ask(managed(simulate(shape), "opensm", "-R", engine), "doctor", "--interval", "0")
     assert report["healthy"], report
 
 

@@ -154,6 +154,21 @@ def test_hosts_that_talk_only_beyond_index_0(simulate):
     assert "node00002 mlx5_0 and node00003 mlx5_0" in finding["place"]
 
 
+def test_reach_names_hosts_that_share_no_partition(simulate):
+    subnet = up_with_partitions(simulate("star 3"), "Default=0x7fff,ipoib: ALL, SELF=full;\n")
+    reach = report(subnet, "reach")
+    assert (reach["pairs"], reach["reachable"]) == (6, 4)
+    assert only(reach["findings"])["code"] == "no-common-partition"
+
+
+@pytest.mark.parametrize(("port", "code"), [(2, "route-astray"), (7, "route-dead-end")])
+def test_reach_names_the_port_that_a_wrong_route_takes(simulate, port, code):
+    subnet = up(simulate(TREE, "--spare-ports", "1"), "--sweep", "0")
+    subnet.console(f"route leaf3 node00009 {port}")
+    finding = only(report(subnet, "reach")["findings"])
+    assert finding["code"] == code and f"leaf3 port {port}" in finding["place"], finding
+
+
 def test_a_partition_member_that_does_not_exist(simulate):
     subnet = up_with_partitions(
         simulate("star 2"), "Default=0x7fff,ipoib: ALL=full;\njobs=0x2: ALL=full, 0x1234;\n"
@@ -181,6 +196,8 @@ def test_a_lid_in_two_subnets_is_refused_and_a_local_port_goes_by_its_card(simul
     said = weft(subnet, "port", subnet.lid("node00002:1"), "--disable", "--yes", status=2)
     assert "sim0 port 1" in said and "sim0 port 2" in said
     assert subnet.facts("port node00002:1")["state"] == "Active"
+
+    assert "has several ports" in weft(subnet, "port", "sim0", "--disable", "--yes", status=2)
 
     weft(subnet, "port", "sim0:2", "--disable", "--yes")
     assert report(subnet, "port", "sim0:2")["physical_state"] == "Disabled"

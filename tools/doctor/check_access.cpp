@@ -17,10 +17,18 @@ bool is_member(const PKeyTable& table, PKey partition) {
   return std::ranges::count(table, partition_of(partition), partition_of) > 0;
 }
 
+bool has_access_fault(const Chart& chart, PortId port) {
+  constexpr std::array codes{"partition-blocked", "partition-no-full-member",
+                             "partition-no-default", "partition-isolated", "partition-index0"};
+  return chart.is_explained(port) && std::ranges::any_of(codes, [&](const char* code) {
+           return chart.find(code, port) != nullptr;
+         });
+}
+
 void report_each(Chart& chart, Severity severity, const std::vector<PortId>& ports,
                  const Problem& what) {
   for (const PortId port : ports) {
-    if (chart.is_explained(port)) continue;
+    if (chart.is_broken(port) || has_access_fault(chart, port)) continue;
     chart.add(severity, {what.code, name_of(chart.fabric, port), what.fault, what.cure}, {port});
   }
 }
@@ -65,6 +73,8 @@ void check_full_members(Chart& chart, const KeyClasses& classes) {
 
 void check_class(Chart& chart, const KeyClasses& classes, const PKeyTable& table,
                  const std::vector<PortId>& ports) {
+  // Where there is nobody else, the SM's host is partner enough.
+  const bool is_pair = classes.size() == 2 && ports.size() == 1;
   bool has_others = false;
   bool has_partner = false;
   std::optional<PKey> beyond_index0;
@@ -73,7 +83,7 @@ void check_class(Chart& chart, const KeyClasses& classes, const PKeyTable& table
     has_others = true;
     const std::vector<PKey> common = common_partitions(table, other);
     if (common.empty()) continue;
-    has_partner = has_partner || members != std::vector{chart.master()} || ports.size() == 1;
+    has_partner = has_partner || members != std::vector{chart.master()} || is_pair;
     if (!can_talk(table.front(), other.front())) beyond_index0 = common.front();
   }
   if (!is_member(table, default_partition)) {

@@ -13,6 +13,8 @@ namespace {
 
 using mad::Counter;
 
+constexpr std::string_view reset_cure = "Clear them with `weft counters --reset`, and look again.";
+
 // What one cable's counters did between the samples.
 class CableCounters {
  public:
@@ -80,7 +82,6 @@ void check_cable_counters(Chart& chart, PortId end) {
               {end, fabric[end].peer});
     return true;
   };
-  constexpr std::string_view watch = "Clear them with `weft counters --reset`, and look again.";
   using enum Severity;
   report(warning, "pkey-violations", "drops packets of a partition that its host is not in",
          cable.rises(refusals), "A program there uses a wrong P_Key: see `weft reach`.");
@@ -91,15 +92,19 @@ void check_cable_counters(Chart& chart, PortId end) {
   if (report(warning, "link-errors", "is damaging packets", cable.rises(damage), cable_cure))
     return;
   if (report(warning, "counter-saturated", "has had more errors than it can count",
-             cable.saturated(damage), watch)) {
+             cable.saturated(damage), reset_cure)) {
+    return;
+  }
+  if (report(warning, "counter-saturated", "has gone down more often than it can count",
+             cable.saturated(falls), reset_cure)) {
     return;
   }
   if (report(info, "link-flapped", "has often gone down in the past",
-             cable.totals(falls, many_falls), watch)) {
+             cable.totals(falls, many_falls), reset_cure)) {
     return;
   }
   report(info, "errors-past", "has had errors, which are not rising now", cable.totals(damage, 1),
-         watch);
+         reset_cure);
 }
 
 // What shows that a port is held up; empty if it is not.
@@ -149,6 +154,26 @@ void check_congestion(Chart& chart) {
   }
 }
 
+// On a busy fabric with 32-bit counters this is true of most ports, so it is said once.
+void check_blind_spots(Chart& chart) {
+  std::vector<std::string> names;
+  std::vector<PortId> ports;
+  for (const auto& [port, read] : chart.subnet.counters.after) {
+    const auto is_stuck = [&read = read](Counter counter) {
+      return read && (*read)[counter].value_or(mad::Reading{}).saturated;
+    };
+    if (!is_stuck(Counter::transmit_wait) && !is_stuck(Counter::transmit_discards)) continue;
+    names.push_back(name_of(chart.fabric, port));
+    ports.push_back(port);
+  }
+  if (ports.empty()) return;
+  chart.add(Severity::info,
+            {"congestion-unknown", some_of(names),
+             "cannot show congestion: PortXmitWait or PortXmitDiscards is stuck at its maximum",
+             std::string{reset_cure}},
+            ports);
+}
+
 }  // namespace
 
 void check_counters(Chart& chart) {
@@ -157,6 +182,7 @@ void check_counters(Chart& chart) {
   if (counters.empty()) return;
   for (const PortId end : fabric.cables()) check_cable_counters(chart, end);
   check_congestion(chart);
+  check_blind_spots(chart);
   std::set<PortId> silent_agents;
   for (const auto& [port, read] : counters) {
     if (!read && !chart.is_explained(port)) silent_agents.insert(fabric.end_port_of(port));

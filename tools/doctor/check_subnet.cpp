@@ -143,6 +143,28 @@ void check_duplicate_lids(Chart& chart) {
   }
 }
 
+bool hosts_reach(const WorkingPart& working, std::span<const Lid> lids) {
+  const Fabric& fabric = working.fabric;
+  std::map<NodeId, PortId> senders;  // the hosts of one switch fare alike
+  for (const PortId port : host_ports(fabric)) {
+    const PortId entry = fabric.attachment(port);
+    if (entry != no_port) senders.emplace(fabric[entry].node, port);
+  }
+  return std::ranges::all_of(lids, [&](Lid lid) {
+    return std::ranges::all_of(senders, [&](const auto& sender) {
+      const PortId owner = working.addresses.owner(lid);
+      return follow(fabric, working.tables, sender.second, owner, lid).end == Route::End::arrived;
+    });
+  });
+}
+
+// A switch that is in nobody's way to a host still has to answer it, and to send traps.
+bool switches_reach_hosts(const WorkingPart& working, std::span<const Lid> flawed) {
+  return std::ranges::all_of(flawed, [&](Lid lid) {
+    return working.fabric.node_of(working.addresses.owner(lid)).is_switch();
+  });
+}
+
 }  // namespace
 
 void check_gaps(Chart& chart) {
@@ -229,10 +251,10 @@ void check_routes(Chart& chart) {
   if (working.fabric.switches().empty() || working.fabric.cables().empty()) return;
   const std::vector<NodeId> unread = unread_switches(working.fabric, subnet.tables);
   for (const NodeId node : unread) {
-    chart.adopt(Severity::warning,
-                {"table-unread", name_of(working.fabric, node),
-                 "did not give its whole forwarding table, so routes were not checked",
-                 "Try again. If it stays so, restart the switch."});
+    const PortId port =
+        *subnet.fabric.find_port(working.fabric.key(working.fabric[node].first_port));
+    if (!chart.is_broken(port))
+      chart.add(Severity::warning, unread_table(working.fabric, node), {port});
   }
   if (!unread.empty()) return;
   const verify::Routes routes{working.fabric, working.addresses, working.tables};
@@ -252,6 +274,13 @@ void check_routes(Chart& chart) {
   }
   // Where two ports have one LID, its routes cannot suit both.
   if (chart.find("duplicate-lid") != nullptr) return;
+  if (!verdict.shortfalls.empty() && !verdict.flawed.empty() &&
+      switches_reach_hosts(working, verdict.flawed) && hosts_reach(working, verdict.flawed)) {
+    return chart.add(Severity::info,
+                     {"unreachable-switches", verdict.shortfalls.front().place,
+                      "has no route to some other switches, though every host reaches every port",
+                      "It matters only if an SM or a tool runs on a switch."});
+  }
   for (Problem& shortfall : verdict.shortfalls) chart.adopt(Severity::error, std::move(shortfall));
 }
 

@@ -33,16 +33,20 @@ void add_surprises(const Evidence& evidence, Chart& chart, std::vector<bool>& ta
   }
 }
 
+bool is_standing_by(const Problem& problem) { return problem.code == "config-not-in-force"; }
+
 // The daemon has watched for longer, and knows what it was refused.
 void add_daemon_news(const control::Reply& status, Chart& chart) {
   for (const control::Subnet& subnet : status.subnets) {
     if (!chart.fabric.find_port(subnet.guid)) continue;
-    for (const Problem& problem : subnet.problems) {
-      const bool is_of_one_link = problem.code.starts_with("link-");
-      if (problem.code == "config-not-in-force") continue;  // sm-standby says so
-      if (is_of_one_link || chart.find(problem.code) == nullptr) {
-        chart.adopt(Severity::warning, problem);
-      }
+    std::vector<Problem> news = subnet.problems;
+    std::erase_if(news, [&](const Problem& problem) {
+      if (problem.code.starts_with("link-")) return false;  // each link is a cause of its own
+      if (is_standing_by(problem)) return chart.find("sm-standby") != nullptr;
+      return chart.find(problem.code) != nullptr;
+    });
+    for (const Problem& problem : news) {
+      chart.adopt(is_standing_by(problem) ? Severity::info : Severity::warning, problem);
     }
     if (!subnet.refused_joins) continue;
     for (const control::RefusedJoin& join : *subnet.refused_joins) {
@@ -55,13 +59,18 @@ bool has_code(const std::vector<Finding>& findings, std::string_view code) {
   return std::ranges::any_of(findings, [&](const Finding& one) { return one.what.code == code; });
 }
 
+bool says_why_port_is_idle(const Finding& finding) {
+  constexpr std::array codes{"no-sm", "port-not-active", "port-down", "port-disabled"};
+  return finding.severity != Severity::info && std::ranges::count(codes, finding.what.code) > 0;
+}
+
 void add_local_news(const Evidence& evidence, std::vector<Finding>& findings) {
   std::vector<Problem> problems;
   if (evidence.host) problems = evidence.host->ipoib;
   if (evidence.daemon) std::ranges::copy(evidence.daemon->problems, std::back_inserter(problems));
   std::erase_if(problems, [&](const Problem& problem) {
     return problem.code == "ipoib-port-not-active"
-               ? has_code(findings, "no-sm") || has_code(findings, "port-not-active")
+               ? std::ranges::any_of(findings, says_why_port_is_idle)
                : has_code(findings, problem.code) && problem.code != "ipoib-no-group";
   });
   if (std::ranges::count(problems, "ipoib-no-group", &Problem::code) > 0) {
@@ -100,14 +109,20 @@ void Chart::add(Severity severity, Problem what, const std::vector<PortId>& port
     if (port == no_port) continue;
     finding.ports.push_back(fabric.key(port));
     if (severity != Severity::info) explained_.insert(port);
+    if (severity == Severity::error) broken_.insert(port);
   }
 }
 
 void Chart::adopt(Severity severity, Problem what) {
   const std::vector<PortId> ports = ports_in(what.place);
-  if (std::ranges::none_of(ports, [&](PortId port) { return is_explained(port); })) {
-    add(severity, std::move(what), ports);
-  }
+  const auto is_covered = [&](PortId port) {
+    return severity == Severity::error ? is_broken(port) : is_explained(port);
+  };
+  if (std::ranges::none_of(ports, is_covered)) add(severity, std::move(what), ports);
+}
+
+bool Chart::is_broken(PortId port) const {
+  return broken_.contains(port) || broken_.contains(fabric[port].peer);
 }
 
 bool Chart::is_explained(PortId port) const {

@@ -29,11 +29,14 @@ class Chart {
   Chart(const SubnetEvidence& subnet, std::vector<Finding>& findings);
 
   void add(Severity severity, Problem what, const std::vector<PortId>& ports = {});
-  // For another part's problem, whose ports are looked up from its place. Dropped if explained.
+  // For another part's problem, whose ports are looked up from its place. Dropped if explained;
+  // an error only by another error.
   void adopt(Severity severity, Problem what);
 
   // A warning or an error names this port or its cable.
   [[nodiscard]] bool is_explained(PortId port) const;
+  // An error does. A slow cable explains no missing route or key.
+  [[nodiscard]] bool is_broken(PortId port) const;
   // The first finding with this code, at this port or its cable if one is given.
   [[nodiscard]] Finding* find(std::string_view code, PortId port = no_port) const;
   [[nodiscard]] std::vector<PortId> ports_in(std::string_view place) const;
@@ -45,7 +48,7 @@ class Chart {
 
  private:
   std::vector<Finding>& findings_;
-  std::set<PortId> explained_;
+  std::set<PortId> explained_, broken_;
   mutable std::optional<NameIndex> names_;  // made when first needed
 };
 

@@ -98,7 +98,11 @@ void ask_firmware(const SeenSubnet& seen, mad::Batch& batch, SubnetEvidence& sub
 std::vector<PortId> ports_worth_asking(const Fabric& fabric) {
   std::vector<PortId> ports = discovery::counted_ports(fabric);
   const bool can_ask = is_in_service(fabric, fabric.origin());
-  std::erase_if(ports, [&](PortId port) { return !can_ask || !carries_data(fabric, port); });
+  std::set<PortId> agents;  // a switch's also knows of a link that flaps, and is not Active now
+  for (const PortId port : ports) {
+    if (can_ask && carries_data(fabric, port)) agents.insert(fabric.end_port_of(port));
+  }
+  std::erase_if(ports, [&](PortId port) { return !agents.contains(fabric.end_port_of(port)); });
   return ports;
 }
 
@@ -130,9 +134,7 @@ HostEvidence gather_host(const mad::PortChoice& choice) {
     if (why.code == "no-driver" || why.code == "no-device") host.obstacles.push_back(why);
   }
   if (std::ranges::none_of(local.ports, &mad::LocalPort::is_simulated)) {
-    std::vector<ipoib::Interface> interfaces = ipoib::list_interfaces();
-    ipoib::ask_for_groups(interfaces);  // a silent SA has a check of its own
-    host.ipoib = ipoib::check(interfaces);
+    host.ipoib = ipoib::check(ipoib::list_interfaces());
   }
   return host;
 }

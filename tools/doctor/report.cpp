@@ -6,6 +6,7 @@
 #include "fabric/names.hpp"
 #include "ib/text.hpp"
 #include "tools/cli/fabric_view.hpp"
+#include "tools/doctor/working.hpp"
 
 namespace weft::doctor {
 namespace {
@@ -30,10 +31,10 @@ std::string what_was_checked(const SubnetEvidence& subnet) {
   if (!subnet.live)
     return "A dump shows no SM, tables or counters, so only its cabling was checked.";
   if (subnet.counters.after.empty()) return "No link carries data, so only the links were checked.";
-  return fmt::format(
-      "Checked its links, routes and partitions, and the counters of {} over {:.1f} s.",
-      counted(subnet.counters.after.size(), "port"),
-      std::chrono::duration<double>{subnet.counters.apart}.count());
+  return fmt::format("Checked its links{} and partitions, and the counters of {} over {:.1f} s.",
+                     unread_switches(subnet.fabric, subnet.tables).empty() ? ", routes" : "",
+                     counted(subnet.counters.after.size(), "port"),
+                     std::chrono::duration<double>{subnet.counters.apart}.count());
 }
 
 std::string verdict_of(const Report& report) {

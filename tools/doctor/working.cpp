@@ -4,6 +4,7 @@
 
 #include "discovery/table_reader.hpp"
 #include "fabric/draft.hpp"
+#include "fabric/names.hpp"
 #include "fabric/outline.hpp"
 
 namespace weft::doctor {
@@ -91,6 +92,12 @@ std::vector<NodeId> unread_switches(const Fabric& fabric, const Held& held) {
   std::ranges::sort(unread);
   unread.erase(std::unique(unread.begin(), unread.end()), unread.end());
   return unread;
+}
+
+Problem unread_table(const Fabric& fabric, NodeId node) {
+  return {"table-unread", name_of(fabric, node),
+          "did not give its whole forwarding table, so routes were not checked",
+          "Try again. If it stays so, restart the switch."};
 }
 
 }  // namespace weft::doctor

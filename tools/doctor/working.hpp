@@ -6,6 +6,7 @@
 #include "fabric/addresses.hpp"
 #include "fabric/pkey_tables.hpp"
 #include "fabric/unicast_tables.hpp"
+#include "ib/problem.hpp"
 
 namespace weft::doctor {
 
@@ -34,6 +35,8 @@ std::vector<PKey> common_partitions(const PKeyTable& a, const PKeyTable& b);
 
 // The switches of which a block of the forwarding table is not known.
 std::vector<NodeId> unread_switches(const Fabric& fabric, const Held& held);
+// "table-unread".
+Problem unread_table(const Fabric& fabric, NodeId node);
 
 // Whether the link between this port and its peer carries data.
 bool carries_data(const Fabric& fabric, PortId port);

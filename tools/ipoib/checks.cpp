@@ -51,6 +51,10 @@ std::optional<Problem> check_alone(const Interface& interface) {
     return Problem{"ipoib-down", interface.name, "has an address, but is down",
                    fmt::format("Run `ip link set {} up`.", interface.name)};
   }
+  // NetworkManager leaves the interface of a spare port up.
+  const bool is_spare =
+      interface.prefixes.empty() && interface.port && interface.port->state == PortState::down;
+  if (is_spare) return std::nullopt;
   if (!interface.joined) return why_not_joined(interface);
   const std::optional<unsigned> largest = interface.largest_mtu();
   if (!largest || interface.mtu <= *largest) return std::nullopt;

@@ -206,7 +206,13 @@ class PortCommand final : public Command {
 
  private:
   void take_local_name() {
-    for (const mad::LocalPort& port : mad::list_local_ports().ports) {
+    const std::vector<mad::LocalPort> ports = mad::list_local_ports().ports;
+    const auto is_named = [&](const mad::LocalPort& port) { return port.device.adapter == words_; };
+    if ((enable_ || disable_ || reset_) && !source_.port &&
+        std::ranges::count_if(ports, is_named) > 1) {
+      refuse_usage(words_, "has several ports", fmt::format("Say which, as in {}:1.", words_));
+    }
+    for (const mad::LocalPort& port : ports) {
       const auto& [adapter, number] = port.device;
       const bool is_this_port =
           words_ == name_of(port) || words_ == fmt::format("{}:{}", adapter, number);

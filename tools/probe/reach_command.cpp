@@ -60,6 +60,13 @@ void add_unanswered(doctor::Chart& chart, const Forwarding& forwarding, const Re
             {port});
 }
 
+// A block that did not arrive would pass for missing routes.
+void require_whole_tables(const Fabric& fabric, const Held& held) {
+  for (const NodeId node : doctor::unread_switches(fabric, held)) {
+    if (!fabric[node].silent) throw Error{doctor::unread_table(fabric, node)};
+  }
+}
+
 class ReachCommand final : public Command {
  public:
   [[nodiscard]] About about() const override {
@@ -113,6 +120,7 @@ class ReachCommand final : public Command {
     const Fabric& fabric = seen.fabric;
     doctor::SubnetEvidence subnet = doctor::first_sight(seen);
     if (seen.live) subnet.tables = doctor::read_tables(seen, console);
+    if (seen.live) require_whole_tables(fabric, subnet.tables);
     std::vector<Finding> findings;
     doctor::Chart chart{subnet, findings};
     if (nodes_.empty()) {

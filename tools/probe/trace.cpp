@@ -162,7 +162,14 @@ class TraceCommand final : public Command {
     const PortId second = resolve_end_port(fabric, nodes_.back());
     Trace trace{{Leg{first, second}, Leg{second, first}}};
     Held held;
-    if (seen.live) seen.live->read_tables(fabric, blocks_needed(fabric, trace), held, console);
+    std::set<NodeId> unread;
+    if (seen.live) {
+      const std::vector<BlockPlace> blocks = blocks_needed(fabric, trace);
+      seen.live->read_tables(fabric, blocks, held, console);
+      for (const BlockPlace& block : blocks) {
+        if (held.find(fabric, block) == nullptr) unread.insert(fabric[block.device].node);
+      }
+    }
     const Forwarding forwarding =
         seen.live ? forwarding_held(fabric, held) : forwarding_saved(fabric, lfts_);
     std::set<PortId> passed;
@@ -170,6 +177,10 @@ class TraceCommand final : public Command {
       leg.lid = lid_meant(forwarding.addresses, leg.to);
       leg.way = mlid_ ? multicast_way(fabric, held, leg.from, leg.to, leg.lid)
                       : unicast_way(fabric, forwarding, leg.from, leg.to, leg.lid);
+      if (const auto& broken = leg.way.broken; broken && broken->why == Break::Why::no_entry &&
+                                               unread.contains(fabric[broken->place].node)) {
+        throw Error{doctor::unread_table(fabric, fabric[broken->place].node)};
+      }
       for (const PortId exit : leg.way.exits) {
         if (doctor::carries_data(fabric, exit)) passed.insert({exit, fabric[exit].peer});
       }

@@ -1,5 +1,5 @@
 // Faults planted in plain evidence. tests/strict/test_doctor.py plants others in a running subnet.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "fabric/draft.hpp"
 #include "fabric/shapes.hpp"
@@ -158,6 +158,40 @@ TEST_F(Doctor, NoticesAMasterWhoseSaIsSilent) {
   EXPECT_EQ(verdict(), Lines{"no-sa @ node00001 mlx5_0"});
 }
 
+TEST_F(Doctor, LetsNoSlowCableHideAFaultThatItCannotCause) {
+  set_mode("node00001", {4, Speed::edr});
+  set_mode("node00003", {4, Speed::edr});
+  subnet.sa_is_silent = true;
+  set_pkeys(at("node00003"), {0x8002});
+  EXPECT_EQ(verdict("2031-03-09 link-slow"),
+            (Lines{"no-sa @ node00001 mlx5_0", "partition-no-default @ node00003 mlx5_0"}));
+}
+
+TEST_F(Doctor, TakesAnUnreadTableForNoMissingRoute) {
+  subnet.tables.forget(fabric.key(at("leaf3:1")).node, Table::unicast, 0);
+  EXPECT_EQ(verdict(), Lines{"table-unread @ leaf3"});
+}
+
+TEST_F(Doctor, TellsALinkInTrainingFromOneThatWasDisabled) {
+  for (const char* port : {"spine1:1", "spine1:2", "spine1:3"})
+    draft.disconnect(fabric.key(at(port)));
+  info(at("leaf1:3")).physical_state = PhysicalState::training;
+  info(at("leaf2:3")).physical_state = PhysicalState::disabled;
+  EXPECT_THAT(verdict(), testing::IsSupersetOf(
+                             {"link-training @ leaf1 port 3", "(port-disabled @ leaf2 port 3)"}));
+}
+
+TEST_F(Doctor, NamesTheCableToANodeThatCannotBeUsed) {
+  for (const auto& [port, gap] : {std::pair{"leaf2:1", Gap::nonsense}, {"leaf3:1", Gap::too_far}}) {
+    const Guid host = fabric.key(fabric[at(port)].peer).node;
+    draft.remove(host);
+    draft[fabric.key(at(port))].gap = gap;
+  }
+  subnet.managers.clear();
+  EXPECT_THAT(verdict(), testing::IsSupersetOf(
+                             {"node-nonsense @ leaf2 port 1", "node-too-far @ leaf3 port 1"}));
+}
+
 TEST_F(Doctor, MakesOneFindingOfASwitchThatNoManagerHasBroughtUp) {
   for (const PortId port : fabric.external_ports(fabric[at("leaf3:1")].node)) {
     info(port).state = info(fabric[port].peer).state = PortState::init;
@@ -200,6 +234,22 @@ TEST_F(Doctor, TellsOldErrorsFromThoseThatCanNoLongerBeCounted) {
                               "(errors-past @ leaf1 port 1 <-> node00001 mlx5_0)"}));
 }
 
+TEST_F(Doctor, TakesNoStuckOrMissingCounterForAQuietOne) {
+  count("leaf1:1", Counter::link_downed, {40}, {40});
+  count("leaf2:1", Counter::link_downed, {255, true}, {255, true});
+  count("leaf3:1", Counter::transmit_wait, {0xFFFF'FFFF, true}, {0xFFFF'FFFF, true});
+  subnet.counters.after[at("node00006")] = std::nullopt;
+  EXPECT_EQ(verdict(),
+            (Lines{"counter-saturated @ leaf2 port 1 <-> node00003 mlx5_0",
+                   "(link-flapped @ leaf1 port 1 <-> node00001 mlx5_0)",
+                   "(congestion-unknown @ leaf3 port 1)", "(counters-silent @ node00006 mlx5_0)"}));
+}
+
+TEST_F(Doctor, NoticesPacketsWithAWrongKey) {
+  count("leaf2:1", Counter::receive_constraint_errors, {0}, {3});
+  EXPECT_EQ(verdict(), Lines{"pkey-violations @ leaf2 port 1 <-> node00003 mlx5_0"});
+}
+
 TEST_F(Doctor, NamesOnlyTheHeadOfACongestion) {
   for (const char* port : {"node00001", "leaf1:3", "spine1:3", "leaf3:2"}) {
     count(port, Counter::transmit_wait, {0}, {200'000'000});
@@ -214,6 +264,22 @@ TEST_F(Doctor, SaysOnceWhatTheDaemonKnowsToo) {
   EXPECT_EQ(verdict(), Lines{"link-flapping @ spine1 port 2 <-> leaf2 port 3"});
   count("leaf2:3", Counter::link_downed, {4}, {5});
   EXPECT_EQ(verdict(), Lines{"link-flapping @ leaf2 port 3 <-> spine1 port 2"});
+}
+
+TEST_F(Doctor, PassesOnEachProblemThatOnlyTheDaemonKnows) {
+  daemon = {.subnets = {{.guid = fabric[at("node00001")].guid,
+                         .problems = {{"write-refused", "leaf1", "refuses"},
+                                      {"write-refused", "leaf2", "refuses"},
+                                      {"config-not-in-force", "mlx5_1 port 1", "stands by"}}}}};
+  EXPECT_EQ(verdict(), (Lines{"write-refused @ leaf1", "write-refused @ leaf2",
+                              "(config-not-in-force @ mlx5_1 port 1)"}));
+}
+
+TEST_F(Doctor, FindsTheOneHostThatWasLeftOutOfThePartitions) {
+  for (const PortId port : host_ports(fabric)) set_pkeys(port, {0x8002, 0x7FFF});
+  set_pkeys(at("node00001"), {0xFFFF});
+  set_pkeys(at("node00004"), {0x7FFF});
+  EXPECT_THAT(verdict(), testing::Contains("partition-isolated @ node00004 mlx5_0"));
 }
 
 TEST_F(Doctor, FindsAPartitionOfLimitedMembersOnly) {
