@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ib/attributes.hpp"
+#include "ib/name_map.hpp"
 #include "ib/time.hpp"
 
 namespace weft::config {
@@ -57,6 +58,8 @@ struct Subnet {
   std::uint8_t max_vls = 15;      // a count
   Duration sweep_interval = 10s;  // zero: no periodic sweep
   std::string guid2lid_file;      // OpenSM's LID leases; Loaded::leases has them
+  std::string node_name_map;
+  NameMap node_names;  // from that file
 
   bool operator==(const Subnet&) const = default;
 };

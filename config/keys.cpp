@@ -244,6 +244,7 @@ std::vector<Key> make_keys() {
       key("subnet.lmc", &C::subnet, &Subnet::lmc, number(0, 7)),
       key("subnet.reassign_lids", &C::subnet, &Subnet::reassign_lids, boolean()),
       key("subnet.guid2lid_file", &C::subnet, &Subnet::guid2lid_file, path()),
+      key("subnet.node_name_map", &C::subnet, &Subnet::node_name_map, path()),
       key("subnet.sm_sl", &C::subnet, &Subnet::sm_sl, number(0, 15)),
       key("subnet.subnet_timeout", &C::subnet, &Subnet::subnet_timeout, time_code()),
       key("subnet.packet_life", &C::subnet, &Subnet::packet_life, time_code()),

@@ -53,6 +53,7 @@ class Loader {
     read_partitions();
     read_tables();
     read_leases();
+    read_names();
     return std::move(loaded_);
   }
 
@@ -167,18 +168,28 @@ class Loader {
     routing.tables_text = files_.read(routing.tables_file, most_tables_bytes);
   }
 
-  // Removing OpenSM takes this file away, which must not keep Weft from starting.
+  // Removing OpenSM may take these files away, which must not keep Weft from starting.
+  bool is_there(const std::string& file, const std::string& key, std::string code,
+                std::string_view gift) {
+    if (file.empty()) return false;
+    if (files_.exists(file)) return true;
+    loaded_.notes.push_back({Severity::warning,
+                             {std::move(code), loaded_.origins.at(key),
+                              fmt::format("{} does not exist, so it gives no {}", file, gift),
+                              "Correct the path, or remove the key."}});
+    return false;
+  }
+
   void read_leases() {
     const std::string& file = loaded_.config.subnet.guid2lid_file;
-    if (file.empty()) return;
-    if (files_.exists(file)) {
-      loaded_.leases = read_guid2lid(files_.read(file, most_config_bytes), file);
-      return;
-    }
-    loaded_.notes.push_back({Severity::warning,
-                             {"guid2lid-missing", loaded_.origins.at("subnet.guid2lid_file"),
-                              fmt::format("{} does not exist, so it gives no LID leases", file),
-                              "Correct the path, or remove the key."}});
+    if (!is_there(file, "subnet.guid2lid_file", "guid2lid-missing", "LID leases")) return;
+    loaded_.leases = read_guid2lid(files_.read(file, most_config_bytes), file);
+  }
+
+  void read_names() {
+    const std::string& file = loaded_.config.subnet.node_name_map;
+    if (!is_there(file, "subnet.node_name_map", "name-map-missing", "names")) return;
+    loaded_.config.subnet.node_names = parse_name_map(files_.read(file, most_name_map_bytes), file);
   }
 
   const Files& files_;

@@ -292,7 +292,7 @@ void refuse_companion_file(std::string_view text, const std::string& file) {
       refuse("a partition file", "Name it with weftd --partitions, or access.partitions_file.");
     }
     if (!first.key.starts_with("0x") || !parse_guid(first.key)) continue;
-    if (line.ends_with('"')) refuse("a node name map", "weftd uses the nodes' own descriptions.");
+    if (line.ends_with('"')) refuse("a node name map", "Name it with subnet.node_name_map.");
     if (first.value.starts_with("0x")) refuse("a guid2lid", "Name it with subnet.guid2lid_file.");
   }
 }

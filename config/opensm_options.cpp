@@ -41,6 +41,7 @@ constexpr auto honoured_options = std::to_array<HonouredOption>({
     {"transaction_retries", "wire.retries"},
     {"routing_engine", "routing.engine", OptionForm::text},
     {"lfts_file", "routing.tables_file", OptionForm::text},
+    {"node_name_map_name", "subnet.node_name_map", OptionForm::text},
     {"part_enforce", "access.enforce", OptionForm::text},
     {"allow_both_pkeys", "access.allow_both", OptionForm::text},
     {"qos", "qos.enabled", OptionForm::text},
@@ -133,8 +134,6 @@ constexpr auto missing_features = std::to_array<MissingFeature>({
     {"the performance manager", "Use `weft counters`, or the daemon's metrics.", "perfmgr"},
     {"plugins", "Use `weft events`, or daemon.event_program.", "event_plugin_name plugin_name"},
     {"OpenSM's console", "Use `weft status` and the other commands.", "console=off"},
-    {"a node name map in the SM", "The log names nodes by their own descriptions.",
-     "node_name_map_name"},
 });
 
 // Tuning of OpenSM's own workings, or of a feature that another option has to turn on.

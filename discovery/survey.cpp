@@ -37,8 +37,17 @@ void Survey::look(Suspects suspects, bool acknowledge, Task done) {
   look_ = std::make_unique<Look>(window_, known_, suspects, acknowledge);
   look_->start([this, done = std::move(done)] {
     look_.reset();
+    give_names();
     done();
   });
+}
+
+void Survey::give_names() {
+  for (const auto& [guid, node] : known_.draft.nodes()) {
+    const auto named = names_.find(guid);
+    if (named == names_.end() && node.given_name.empty()) continue;
+    known_.draft[guid].given_name = named == names_.end() ? "" : named->second;
+  }
 }
 
 void Survey::cancel() {

@@ -62,6 +62,8 @@ class Survey {
   [[nodiscard]] Guid local_guid() const;
 
   void set_m_key(std::uint64_t m_key) { known_.m_key = m_key; }
+  // In force from the end of the next look.
+  void set_names(NameMap names) { names_ = std::move(names); }
   // The answers to writes, between looks.
   PortInfo& port_info(PortKey port) { return known_.draft[port].info; }
   SwitchInfo& switch_info(Guid node) { return known_.draft[node].switch_info; }
@@ -69,8 +71,11 @@ class Survey {
   void give_up(Guid node);
 
  private:
+  void give_names();
+
   mad::Window& window_;
   Knowledge known_;
+  NameMap names_;
   std::unique_ptr<Look> look_;
   bool interrupted_{};
 };

@@ -11,7 +11,6 @@
 namespace weft {
 namespace {
 
-constexpr std::string_view formula_marks = "=+-@'";
 constexpr std::size_t no_column = std::string::npos;
 
 struct CsvRow {
@@ -209,13 +208,6 @@ IntendedCable cable_of_row(const CsvRow& row, const CableColumns& columns,
     refuse_list(place, fmt::format("\"{}\" is not a width and speed such as 4xHDR", link));
   }
   return {ends[0], ends[1], mode.value_or(LinkMode{}), row.line};
-}
-
-std::string csv_cell(std::string_view text) {
-  std::string cell = formula_marks.find(text.substr(0, 1)) != std::string_view::npos ? "'" : "";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  // Semicolons too, since some spreadsheets split on them and would find a formula behind.
-  return cell.find_first_of("\",;|") == std::string::npos ? cell : '"' + cell + '"';
 }
 
 }  // namespace

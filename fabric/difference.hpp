@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "fabric/cable_list.hpp"
+#include "fabric/draft.hpp"
 #include "fabric/finding.hpp"
-#include "fabric/name_map.hpp"
 #include "ib/problem.hpp"
 
 namespace weft {

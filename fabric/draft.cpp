@@ -141,4 +141,12 @@ Fabric Draft::build() const {
   return fabric;
 }
 
+Fabric renamed(const Fabric& fabric, const NameMap& names) {
+  Draft draft{fabric};
+  for (const auto& [guid, name] : names) {
+    if (Draft::DraftNode* node = draft.find(guid)) node->description = name;
+  }
+  return draft.build();
+}
+
 }  // namespace weft

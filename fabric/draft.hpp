@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fabric/fabric.hpp"
+#include "ib/name_map.hpp"
 
 namespace weft {
 
@@ -56,5 +57,8 @@ class Draft {
  private:
   std::unordered_map<Guid, DraftNode> nodes_;
 };
+
+// With the mapped names in place of the nodes' own descriptions.
+Fabric renamed(const Fabric& fabric, const NameMap& names);
 
 }  // namespace weft

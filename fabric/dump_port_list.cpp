@@ -4,6 +4,8 @@
 //   SW  1719 37 0x7cfe9003009ce5b0 4x ???                                    'leaf1'
 //
 // It has port GUIDs only, so each port of an adapter becomes a node of its own.
+#include <algorithm>
+
 #include "fabric/dump_parts.hpp"
 #include "ib/text.hpp"
 #include "ib/text_file.hpp"
@@ -12,9 +14,10 @@ namespace weft {
 namespace {
 
 std::optional<NodeKind> scan_listed_kind(LineScanner& line) {
-  if (line.take("CA")) return NodeKind::host;
-  if (line.take("SW")) return NodeKind::switch_;
-  if (line.take("RT")) return NodeKind::router;
+  const std::string word = lower_case(line.word());
+  if (word == "ca") return NodeKind::host;
+  if (word == "sw") return NodeKind::switch_;
+  if (word == "rt") return NodeKind::router;
   return std::nullopt;
 }
 
@@ -60,6 +63,12 @@ bool read_listed_port(LineScanner line, DumpAssembly& assembly) {
 std::optional<Dump> parse_port_list(std::string_view text, const std::string& name) {
   DumpAssembly assembly{name};
   const auto lines = lines_of(text.substr(0, text.find_last_not_of(" \t\n") + 1));
+  // A cable list may well name a switch "SW 1", and a host in letters that are hex digits.
+  const auto lists_a_port = [](std::string_view one) {
+    LineScanner line{one};
+    return scan_listed_end(line) && lower_case(one).find("0x") != std::string::npos;
+  };
+  if (std::ranges::none_of(lines, lists_a_port)) return std::nullopt;
   bool any = false;
   for (std::size_t i = 0; i < lines.size(); ++i) {
     assembly.at_line(i + 1);

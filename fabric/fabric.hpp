@@ -48,6 +48,7 @@ struct Port {
 struct Node {
   NodeInfo info;
   std::string description;  // made up by the node itself: never print it raw
+  std::string given_name;   // by the daemon's name map; its SA still tells the description
   SwitchInfo switch_info;
   bool silent{};  // has stopped answering, though its links are up
   PortId first_port{};

@@ -19,6 +19,10 @@ std::string managed_switch_name(std::string_view description) {
   return fmt::format("{}{}", name, one_chip ? "" : description.substr(slot));
 }
 
+const std::string& label_of(const Node& node) {
+  return node.given_name.empty() ? node.description : node.given_name;
+}
+
 }  // namespace
 
 bool is_factory_description(std::string_view description) {
@@ -32,13 +36,13 @@ bool is_factory_description(std::string_view description) {
 }
 
 std::string host_name(const Node& node) {
-  if (is_factory_description(node.description)) return {};
+  if (is_factory_description(label_of(node))) return {};
   const std::string name = name_of(node);
   return node.is_switch() ? name : name.substr(0, name.find(' '));
 }
 
 std::string name_of(const Node& node) {
-  const std::string_view description = trimmed(node.description);
+  const std::string_view description = trimmed(label_of(node));
   if (is_factory_description(description)) return fmt::format("{} {}", node.info.kind, node.guid());
   if (node.is_switch() && description.starts_with(managed_switch_mark)) {
     return printable(managed_switch_name(description));

@@ -48,7 +48,11 @@ PortState link_state(const Fabric& fabric, PortId either_end) {
 }
 
 bool is_part_of_switch(const Node& node) {
-  return !node.is_switch() && node.description.find("Aggregation Node") != std::string::npos;
+  constexpr std::uint32_t mellanox = 0x2C9;
+  constexpr std::uint16_t aggregation_node = 0xCF09;
+  if (node.is_switch()) return false;
+  return (node.info.vendor_id == mellanox && node.info.device_id == aggregation_node) ||
+         node.description.find("Aggregation Node") != std::string::npos;
 }
 
 std::size_t count_subnets(const Fabric& fabric) {

@@ -146,14 +146,24 @@ std::map<Guid, std::vector<Lid>> lids_by_port(RowReader rows) {
   return lids;
 }
 
-bool leaves_out_top_lid(std::string_view text) {
+// The highest LID, if dump_fts has left it out.
+Lid omitted_lid(std::string_view text) {
   constexpr std::string_view range_start = "lids [0x0-";
   const std::size_t found = text.find(range_start);
-  if (found == std::string_view::npos) return false;
+  if (found == std::string_view::npos) return no_lid;
   const std::string_view rest = text.substr(found + range_start.size());
   const auto top = parse_hex(rest.substr(0, rest.find(']')));
-  return top && *top % lids_per_block == 0 &&
-         text.find(fmt::format("\n0x{:04x} ", *top)) == std::string_view::npos;
+  const bool is_omitted = top && *top % lids_per_block == 0 &&
+                          text.find(fmt::format("\n0x{:04x} ", *top)) == std::string_view::npos;
+  return is_omitted ? static_cast<Lid>(*top) : no_lid;
+}
+
+// The fabric knows better if it agrees: a LID that no switch routes has no row.
+LidRange range_of(const std::vector<Lid>& in_rows, LidRange in_fabric) {
+  if (in_fabric.contains(in_rows.front()) && in_fabric.contains(in_rows.back())) return in_fabric;
+  const unsigned span = raw(in_rows.back()) - raw(in_rows.front());
+  const bool is_one_range = span < 128;
+  return {in_rows.front(), static_cast<std::uint8_t>(is_one_range ? std::bit_width(span) : 0)};
 }
 
 }  // namespace
@@ -187,6 +197,16 @@ void write_tables(std::ostream& out, const Fabric& fabric, const Addresses& addr
   }
 }
 
+UnicastTables tables_as_written(std::string_view text, const std::string& source,
+                                const Fabric& fabric, Lid top) {
+  UnicastTables tables{fabric, top};
+  RowReader rows{text, source, fabric};
+  while (const auto row = rows.next()) {
+    if (row->lid <= top) tables.toward(row->lid)[raw(row->at)] = row->exit;
+  }
+  return tables;
+}
+
 UnicastTables read_tables(std::string_view text, const std::string& source, const Fabric& fabric,
                           const Addresses& addresses) {
   std::vector<bool> names_a_port(raw(first_multicast_lid));
@@ -203,11 +223,7 @@ UnicastTables read_tables(std::string_view text, const std::string& source, cons
 
   Lid top = addresses.top();
   for (const auto& [from, to] : moves) top = std::max(top, from);
-  UnicastTables as_written{fabric, top};
-  RowReader rows{text, source, fabric};
-  while (const auto row = rows.next()) {
-    if (row->lid <= top) as_written.toward(row->lid)[raw(row->at)] = row->exit;
-  }
+  const UnicastTables as_written = tables_as_written(text, source, fabric, top);
 
   UnicastTables tables{fabric, addresses.top()};
   for (Lid lid{1}; lid <= addresses.top(); lid = lid + 1) {
@@ -222,23 +238,32 @@ UnicastTables read_tables(std::string_view text, const std::string& source, cons
 
 Addresses addresses_in_tables(std::string_view text, const std::string& source,
                               const Fabric& fabric) {
+  const auto named = lids_by_port({text, source, fabric});
+  if (named.empty() && !fabric.switches().empty() && Addresses::as_seen(fabric).top() == no_lid) {
+    throw Error{{"bad-tables", source, "names no ports, and the dump has no LIDs to go by",
+                 "Run dump_fts without -n, or make a new dump."}};
+  }
+  const auto in_fabric = [&](PortId port) { return fabric[port].info.settings.lids; };
   Addresses addresses{fabric};
-  for (const auto& [guid, lids] : lids_by_port({text, source, fabric})) {
+  for (const auto& [guid, lids] : named) {
     const auto port = fabric.find_port(guid);
-    const auto lmc = static_cast<std::uint8_t>(std::bit_width(lids.size() - 1));
-    if (port && !addresses.assign(*port, {lids.front(), lmc})) {
+    if (port && !addresses.assign(*port, range_of(lids, in_fabric(*port)))) {
       addresses.assign(*port, {.base = lids.front()});
     }
   }
-  const auto without_rows = std::ranges::count(fabric.end_ports(), no_lid,
-                                               [&](PortId port) { return addresses[port].base; });
-  if (without_rows == 1 && leaves_out_top_lid(text)) return addresses;
-  for (const PortId port : fabric.end_ports()) {
-    if (addresses[port].base == no_lid) addresses.assign(port, fabric[port].info.settings.lids);
+
+  std::vector<PortId> unnamed{fabric.end_ports().begin(), fabric.end_ports().end()};
+  const auto has_lid = [&](PortId port) { return addresses[port].base != no_lid; };
+  std::erase_if(unnamed, has_lid);
+  if (const Lid omitted = omitted_lid(text); omitted != no_lid) {
+    const bool is_alone = unnamed.size() == 1;
+    std::erase_if(unnamed, [&](PortId port) {
+      return in_fabric(port).base == omitted || (is_alone && in_fabric(port).base == no_lid);
+    });
   }
-  for (const PortId port : fabric.end_ports()) {
-    if (addresses[port].base == no_lid) addresses.assign(port, {.base = addresses.top() + 1});
-  }
+  for (const PortId port : unnamed) addresses.assign(port, in_fabric(port));
+  std::erase_if(unnamed, has_lid);
+  for (const PortId port : unnamed) addresses.assign(port, {.base = addresses.top() + 1});
   return addresses;
 }
 

@@ -17,6 +17,10 @@ inline constexpr std::size_t most_tables_text_bytes = std::size_t{2} << 30;
 void write_tables(std::ostream& out, const Fabric& fabric, const Addresses& addresses,
                   const UnicastTables& tables);
 
+// To be judged: each row at the LID that it has. Otherwise as read_tables.
+UnicastTables tables_as_written(std::string_view text, const std::string& source,
+                                const Fabric& fabric, Lid top);
+
 // For `addresses`: a row that names a port GUID follows that port to the LID that it has there.
 // Switches and ports that the fabric lacks are passed over. `text` is clean text, and `source`
 // names it in errors. Throws Error for a bad row, or if no table is of a switch in this fabric.

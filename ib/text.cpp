@@ -134,4 +134,14 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : hisses ? "es" : "s");
 }
 
+std::string csv_cell(std::string_view text) {
+  std::string cell = printable(text);
+  if (trimmed(cell).find_first_of("=+-@'") == 0) cell.insert(cell.begin(), '\'');
+  // Semicolons too, since some spreadsheets split on them and would find a formula behind.
+  if (cell.find_first_of(",;|\"") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
 }  // namespace weft

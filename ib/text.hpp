@@ -28,4 +28,7 @@ std::optional<std::string> nearest(std::string_view typed, std::span<const std::
 // "1 host", "3 hosts", "2 switches".
 std::string counted(std::size_t count, std::string_view noun);
 
+// Any text as one CSV cell, which a spreadsheet will not take for a formula.
+std::string csv_cell(std::string_view text);
+
 }  // namespace weft

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fabric/outline.hpp"
 #include "routing/pieces.hpp"
 
 namespace weft::routing {
@@ -84,7 +85,7 @@ void Graph::add_ends(const Fabric& fabric, const Addresses& addresses, NodeId at
   for (const PortId id : fabric.external_ports(at)) {
     const Port& port = fabric[id];
     if (!port.is_cabled() || fabric.is_switch(fabric[port.peer].node)) continue;
-    const bool is_host = !is_switch_adapter(fabric.node_of(port.peer));
+    const bool is_host = !is_part_of_switch(fabric.node_of(port.peer));
     add(port.peer, port.number, is_host);
     switches_[at].population += is_host ? 1 : 0;
   }
@@ -98,13 +99,6 @@ std::span<const Destination> Graph::destinations(NodeId home) const {
 
 bool Graph::all_can_hold(Lid lid) const {
   return std::ranges::all_of(switches_, [&](const Switch& own) { return raw(lid) < own.capacity; });
-}
-
-bool is_switch_adapter(const Node& node) {
-  constexpr std::uint32_t mellanox = 0x2C9;
-  constexpr std::uint16_t aggregation_node = 0xCF09;
-  return (node.info.vendor_id == mellanox && node.info.device_id == aggregation_node) ||
-         node.description.find("Aggregation Node") != std::string::npos;
 }
 
 Rate cable_rate(const Fabric& fabric, PortId either_end) {

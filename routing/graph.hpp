@@ -141,9 +141,6 @@ class Graph {
 // The cables of a Graph, each by its lower end.
 std::vector<PortId> usable_cables(const Fabric& fabric, std::span<const PortId> avoided);
 
-// The adapter that HDR and later switches show for their in-network computing.
-bool is_switch_adapter(const Node& node);
-
 // The slower end's rate; 0 if neither end says.
 Rate cable_rate(const Fabric& fabric, PortId either_end);
 

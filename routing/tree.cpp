@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 
+#include "fabric/outline.hpp"
 #include "routing/pieces.hpp"
 
 namespace weft::routing {
@@ -14,7 +15,7 @@ std::vector<PortId> hosts_on(const Fabric& fabric, NodeId at) {
   for (const PortId id : fabric.external_ports(at)) {
     const PortId peer = fabric[id].peer;
     if (peer == no_port || fabric.is_switch(fabric[peer].node)) continue;
-    if (!is_switch_adapter(fabric.node_of(peer))) hosts.push_back(peer);
+    if (!is_part_of_switch(fabric.node_of(peer))) hosts.push_back(peer);
   }
   return hosts;
 }

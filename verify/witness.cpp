@@ -79,7 +79,8 @@ class Inquiry {
     }
     verdict_.forwarding_loop = !loops.empty();
     append(verdict_.hazards, std::move(loops));
-    if (!verdict_.flawed.empty()) append(verdict_.shortfalls, describe_islands());
+    if (!verdict_.flawed.empty() || fabric_.switches().empty())
+      append(verdict_.shortfalls, describe_islands());
     append(verdict_.shortfalls, describe_small_tables());
     append(verdict_.shortfalls, std::move(holes));
     return std::move(verdict_);

@@ -18,7 +18,7 @@ struct KeyFlag {
   const char* unit = "";  // of a bare number, as in OpenSM
 };
 
-constexpr std::array<KeyFlag, 20> key_flags{{
+constexpr std::array<KeyFlag, 21> key_flags{{
     {"--exclude", "PORTS", "ports.exclude", "Local ports to leave alone, such as mlx5_1:1"},
     {"--priority,-p", "0-15", "election.priority", "The highest becomes master"},
     {"--subnet-prefix,--subnet_prefix", "HEX", "subnet.prefix", "The GID prefix, or 'auto'"},
@@ -29,6 +29,7 @@ constexpr std::array<KeyFlag, 20> key_flags{{
     {"--sweep,-s", "SECONDS", "subnet.sweep_interval", "Between light sweeps; 0 for none", "s"},
     {"--routing-engine,--routing_engine,-R", "NAME", "routing.engine", "auto, minhop or file"},
     {"--lfts,--lfts_file,-U", "FILE", "routing.tables_file", "The tables for the 'file' engine"},
+    {"--node-name-map", "FILE", "subnet.node_name_map", "Names for nodes, by node GUID"},
     {"--partitions,--Pconfig,-P", "FILE", "access.partitions_file", "OpenSM's partitions.conf"},
     {"--qos,-Q", nullptr, "qos.enabled", "Program SL-to-VL and VL arbitration tables"},
     {"--timeout,-t", "MS", "wire.timeout", "How long each try of a request waits", "ms"},

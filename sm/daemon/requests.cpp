@@ -51,9 +51,7 @@ PortKey place_to_drain(const Subnet& subnet, const control::Request& request) {
   const std::string& words = request.nodes.front();
   // A drained switch may be gone for good, and then only its GUID can name it.
   for (const PortKey& place : subnet.drained()) {
-    const std::string guid = weft::to_string(place.node);
-    const bool whole = place.number == management_port;
-    if (words == (whole ? guid : fmt::format("{}:{}", guid, place.number))) return place;
+    if (words == name_of_absent(place)) return place;
   }
   const NamedPlace named = resolve(*fabric, words);
   if (named.port != no_port) return fabric->key(named.port);

@@ -58,6 +58,11 @@ void add_outcome(control::Subnet& subnet, const sm::Outcome& outcome) {
                     .changes = outcome.changes};
 }
 
+std::string name_of_absent(PortKey place) {
+  if (place.number == management_port) return weft::to_string(place.node);
+  return fmt::format("{}:{}", place.node, place.number);
+}
+
 control::Summary summary_of(const sm::Status& status, const sa::Service* service,
                             const std::set<PortKey>& drained) {
   const Fabric& fabric = *status.fabric;
@@ -83,8 +88,7 @@ control::Summary summary_of(const sm::Status& status, const sa::Service* service
   }
   for (const PortKey& place : drained) {
     const auto port = fabric.find_port(place);
-    summary.drained.push_back(port ? name_of(fabric, *port)
-                                   : fmt::format("{} port {}", place.node, place.number));
+    summary.drained.push_back(port ? name_of(fabric, *port) : name_of_absent(place));
   }
   return summary;
 }

@@ -15,6 +15,9 @@ std::string to_string(sm::Health health);
 control::Subnet heading_of(const mad::LocalPort& port, const sm::Status& status);
 void add_outcome(control::Subnet& subnet, const sm::Outcome& outcome);
 
+// A switch or port that is not in the fabric has only its GUID, which `weft undrain` takes.
+std::string name_of_absent(PortKey place);
+
 control::Summary summary_of(const sm::Status& status, const sa::Service* service,
                             const std::set<PortKey>& drained);
 control::Election election_of(const sm::Status& status);

@@ -225,12 +225,13 @@ void Manager::sweep(bool rebalance, OutcomeHandler done) {
 }
 
 void Manager::reload(ConfigPointer config, OutcomeHandler done) {
+  const bool renames = config->subnet.node_names != parts_->subnet.config()->subnet.node_names;
   parts_->subnet.configure(std::move(config));
   parts_->election.stop_yielding();
   if (parts_->understudy) parts_->understudy->look_soon();
   if (!parts_->term) return done({});
   parts_->election.forget_other_masters();
-  parts_->ask_for_round({}, std::move(done));
+  parts_->ask_for_round({.suspects = {.everything = renames}}, std::move(done));
 }
 
 void Manager::preview(ConfigPointer config, OutcomeHandler done) {

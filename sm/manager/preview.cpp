@@ -19,6 +19,7 @@ Preview::Preview(Subnet& subnet, ConfigPointer config)
 
 void Preview::start(OutcomeHandler done) {
   done_ = std::move(done);
+  survey_.set_names(config_->subnet.node_names);
   survey_.look([this] { read_tables(); });
 }
 

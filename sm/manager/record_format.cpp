@@ -154,15 +154,18 @@ class RecordLayout {
     config.ports = {};
     config.daemon = {};
     config.subnet.guid2lid_file.clear();
+    config.subnet.node_name_map.clear();
+    NameMap names = std::exchange(config.subnet.node_names, {});
     std::string toml = to_toml(config, config::Secrets::written);
     (*this)(toml, access.configured, access.partitions, access.allow_both, access.enforce_inbound,
             access.enforce_outbound, routing.engine, routing.tables_file, routing.tables_text,
-            routing.allow_credit_loops);
+            routing.allow_credit_loops, names);
     if (!Archive::reads) return;
 
     const config::Files only_this{.exists = [](const std::string&) { return true; },
                                   .read = [&](const std::string&, std::size_t) { return toml; }};
     config = config::load({.file = "record.toml"}, only_this).config;
+    config.subnet.node_names = std::move(names);
     config.access = std::move(access);
     config.routing = std::move(routing);
     pointer = std::make_shared<const config::Config>(std::move(config));

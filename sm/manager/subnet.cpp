@@ -26,6 +26,7 @@ void Subnet::configure(ConfigPointer config) {
   const config::Wire& wire = config_->wire;
   window.set_limits({wire.in_flight, wire.per_target, wire.timeout, wire.retries});
   survey.set_m_key(config_->keys.m_key);
+  survey.set_names(config_->subnet.node_names);
 }
 
 std::shared_ptr<const Fabric> Subnet::refresh() {

@@ -115,6 +115,31 @@ def test_a_drained_switch_carries_nothing_even_after_a_restart(host):
     assert spines_used() == {"spine1", "spine2"}
 
 
+def test_a_name_map_serves_commands_and_the_log_but_not_the_sa(subnet, host):
+    names = host.folder / "names"
+    names.write_text(f'{subnet.guid("spine1")} "rack7-top"\n')
+    host.serve("--node-name-map", names)
+    assert host.weft("drain", "rack7-top").returncode == 0
+    host.wait_for_log("rack7-top")
+    records = subnet.run("saquery", "NR").stdout
+    assert "spine1" in records and "rack7-top" not in records
+
+    names.write_text(f'{subnet.guid("spine1")} "rack8-top"\n')
+    assert host.weft("reload").returncode == 0
+    assert host.subnet("status")["summary"]["drained"] == ["rack8-top"]
+
+
+def test_a_drained_switch_that_is_gone_is_undrained_by_what_status_calls_it(subnet, host):
+    host.serve()
+    host.weft("drain", "spine1")
+    for port in 1, 2:
+        subnet.console(f"pull spine1:{port}")
+    wait_until(lambda: host.subnet("status")["summary"]["switches"] != 3)
+    [name] = host.subnet("status")["summary"]["drained"]
+    assert host.weft("undrain", name).returncode == 0
+    assert host.subnet("status")["summary"].get("drained", []) == []
+
+
 def test_handover_moves_the_master_and_the_old_one_names_the_new(subnet, host, host_on):
     host.serve()
     other = host_on(subnet, "node00004")

@@ -1,5 +1,6 @@
 """weft route, as a user runs it. It needs no simulator."""
 
+import re
 import subprocess
 
 import pytest
@@ -62,6 +63,37 @@ def test_a_hole_in_checked_tables_names_the_pair(tree, tmp_path):
     assert "node00001 mlx5_0 cannot reach node00008" in shown.stdout
 
 
+def test_a_lid_of_an_lmc_that_no_switch_routes_is_a_hole(tree, tmp_path):
+    rows = route(tree, "--lmc", "2", "--lfts", "-").stdout.splitlines(keepends=True)
+    tables = tmp_path / "tables.fts"
+    tables.write_text("".join(row for row in rows if not row.startswith("0x0005")))
+    assert report(tree, "--check", tables)["unreachable"] == 6
+
+
+def test_tables_that_name_no_port_need_a_dump_with_lids(tree, tmp_path):
+    tables = tmp_path / "tables.fts"
+    tables.write_text(re.sub(r" : .*", "", route(tree, "--lfts", "-").stdout))
+    shown = route(tree, "--check", tables)
+    assert (shown.returncode, "without -n" in shown.stderr) == (2, True)
+
+
+def test_hosts_with_no_switch_are_listed_and_a_ring_of_them_is_not_one_subnet(tmp_path):
+    pair = shape(tmp_path, "pair")
+    assert route(pair, "--host-order").stdout.split() == ["node00001", "node00002"]
+    assert report(pair)["verdict"] == "sound"
+    assert report(shape(tmp_path, "host-ring 3"))["shortfalls"][0]["code"] == "cut-off"
+
+
+def test_losing_the_only_switch_cuts_every_host_off(tmp_path):
+    found = report(shape(tmp_path, "star 4"), "--without", "switch1")
+    assert len(found["without"]["cut_off"]) == 4
+
+
+def test_a_switch_takes_its_own_adapter_with_it(tree):
+    tree.write_text(tree.read_text().replace("node00001 mlx5_0", "Mellanox Aggregation Node"))
+    assert report(tree, "--without", "leaf1")["without"]["cut_off"] == ["node00002 mlx5_0"]
+
+
 def test_losing_a_spine_moves_only_what_it_broke(tree):
     found = report(tree, "--without", "spine1")
     assert (found["verdict"], found["switches"], found["busiest_link"]) == ("sound", 5, 12)
@@ -79,7 +111,7 @@ def test_a_host_that_is_taken_away_is_not_cut_off_but_one_that_is_unplugged_is(t
     assert report(tree, "--without", "leaf1:1")["without"]["cut_off"] == ["node00001 mlx5_0"]
 
 
-@pytest.mark.skipif(not JUDGE.exists(), reason="../shared/tools/judge-routes is not here")
+@pytest.mark.shared
 def test_broken_and_moved_agree_with_the_outside_judge(tmp_path):
     torus = shape(tmp_path, "torus 3 3 3 2")
     before, after, damaged = (tmp_path / name for name in ("before", "after", "damaged.net"))

@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "fabric/draft.hpp"
 #include "fabric/dump.hpp"
-#include "fabric/name_map.hpp"
 #include "fabric/names.hpp"
 #include "fabric/resolve.hpp"
 #include "tools/cli/fabric_view.hpp"

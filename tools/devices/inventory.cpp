@@ -30,13 +30,6 @@ std::vector<std::string> entries_of(const std::string& path) {
   return names;
 }
 
-// From "100 Gb/sec (4X EDR)". Old kernels name no speed for SDR.
-std::optional<LinkMode> mode_in(const std::string& rate) {
-  const std::vector<std::string_view> words = split(rate, " ()");
-  if (words.size() < 3) return std::nullopt;
-  return parse_link_mode(lower_case(words[2]) + std::string{words.size() > 3 ? words[3] : "SDR"});
-}
-
 // An iWARP GID starts with its interface's MAC address, and older kernels tell no more than that.
 std::string netdev_of_iwarp_gid(const Gid& gid) {
   for (const std::string& name : entries_of("/sys/class/net")) {
@@ -154,6 +147,13 @@ void add_verbs_facts(Device& device, ibv_device* handle) {
 }
 
 }  // namespace
+
+// Old kernels name no speed for SDR.
+std::optional<LinkMode> mode_in(const std::string& rate) {
+  const std::vector<std::string_view> words = split(rate, " ()");
+  if (words.size() < 3) return std::nullopt;
+  return parse_link_mode(lower_case(words[2]) + std::string{words.size() > 3 ? words[3] : "SDR"});
+}
 
 std::vector<Device> take_inventory(const mad::LocalHost& host) {
   std::vector<Device> devices;

@@ -44,4 +44,7 @@ struct Device {
 
 std::vector<Device> take_inventory(const mad::LocalHost& host);
 
+// From a port's `rate` file: "100 Gb/sec (4X EDR)".
+std::optional<LinkMode> mode_in(const std::string& rate);
+
 }  // namespace weft::devices

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <netlink/msg.h>
 #include <netlink/route/addr.h>
 #include <netlink/route/neighbour.h>
@@ -78,16 +79,21 @@ std::optional<LinkAddress> link_address_in(const nlattr* field) {
 std::optional<Interface> read_interface(nlmsghdr* message) {
   const auto field = [&](int type) { return nlmsg_find_attr(message, sizeof(ifinfomsg), type); };
   const auto& link = *static_cast<const ifinfomsg*>(nlmsg_data(message));
+  // Older kernels give a parent interface no kind and no details, but sysfs has its mode.
   const nlattr* kind = nested_in(field(IFLA_LINKINFO), IFLA_INFO_KIND);
-  if (kind == nullptr || nla_strcmp(kind, "ipoib") != 0) return std::nullopt;
+  if (kind != nullptr ? nla_strcmp(kind, "ipoib") != 0 : link.ifi_type != ARPHRD_INFINIBAND)
+    return std::nullopt;
   nlattr* details = nested_in(field(IFLA_LINKINFO), IFLA_INFO_DATA);
   const nlattr* mode = nested_in(details, IFLA_IPOIB_MODE);
-  const nlattr* pkey = nested_in(details, IFLA_IPOIB_PKEY);
   const auto address = link_address_in(field(IFLA_ADDRESS));
   const auto broadcast = link_address_in(field(IFLA_BROADCAST));
-  if (mode == nullptr || pkey == nullptr || !address || !broadcast) return std::nullopt;
+  if (!address || !broadcast) return std::nullopt;
 
   const std::string name = nla_get_string(field(IFLA_IFNAME));
+  const bool connected_mode =
+      mode != nullptr
+          ? nla_get_u16(mode) == IPOIB_MODE_CONNECTED
+          : mad::read_sysfs(fmt::format("/sys/class/net/{}/mode", name)).starts_with("connected");
   // A parent in another namespace is no interface of ours.
   const bool has_parent = field(IFLA_LINK) != nullptr && field(IFLA_LINK_NETNSID) == nullptr;
   std::array<char, IF_NAMESIZE> parent{};
@@ -97,9 +103,9 @@ std::optional<Interface> read_interface(nlmsghdr* message) {
                    .parent = name == parent.data() ? "" : parent.data(),
                    .up = (link.ifi_flags & IFF_UP) != 0,
                    .joined = (link.ifi_flags & IFF_UP) != 0 && nla_get_u8(field(IFLA_CARRIER)) != 0,
-                   .connected_mode = nla_get_u16(mode) == IPOIB_MODE_CONNECTED,
+                   .connected_mode = connected_mode,
                    .mtu = nla_get_u32(field(IFLA_MTU)),
-                   .pkey = PKey{nla_get_u16(pkey)},
+                   .pkey = static_cast<PKey>(broadcast->gid.prefix >> 16),
                    .address = *address,
                    .broadcast = broadcast->gid,
                    .arp_ignore = std::max(read_arp_ignore("all"), read_arp_ignore(name))};

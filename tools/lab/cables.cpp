@@ -20,7 +20,7 @@ namespace {
 // Names are looked up in the fabric as it was loaded, so that what was cut off can be plugged back.
 NamedPlace find_in_lab(const Fabric& loaded, const std::string& words, Console& console) {
   const bool is_lid =
-      parse_number(words.substr(0, words.find(':'))).value_or(~0ULL) <= raw(last_unicast_lid);
+      parse_number(words.substr(0, words.rfind(':'))).value_or(~0ULL) <= raw(last_unicast_lid);
   if (!is_lid) return resolve(loaded, words);
   const Fabric live = FabricSource{}.picture(console);
   const auto [node, port] = resolve(live, words);

@@ -102,7 +102,11 @@ class PerfCommand final : public Command {
         const std::uint32_t passing = sweep.results.empty() ? 0 : sweep.results.back().test.size;
         if (error.problem().code == "packets-lost" && !settings_.test(size).is_atomic()) {
           console.progress("Finding the size at which packets get lost");
-          explain_loss(sweep.problems.back(), target, passing, size);
+          try {
+            explain_loss(sweep.problems.back(), target, passing, size);
+          } catch (const Error& later) {
+            sweep.problems.push_back(later.problem());
+          }
         }
         break;
       }
@@ -125,7 +129,7 @@ class PerfCommand final : public Command {
         run_test(local_, target, probe, settings_.wishes());
         return true;
       } catch (const Error& error) {
-        if (!is_finding(error.problem())) throw;
+        if (error.problem().code != "packets-lost") throw;
         return false;
       }
     };
@@ -187,7 +191,7 @@ class PerfCommand final : public Command {
                                });
     mark_slow(matrix, settings_.least_gbps);
     const bool slow = std::ranges::any_of(matrix.cells, &Cell::slow);
-    if (slow) trace_routes(matrix, problems, console);
+    if (std::ranges::any_of(matrix.cells, &Cell::is_bad)) trace_routes(matrix, problems, console);
     explain(matrix, problems);
     report(matrix, problems, settings_.csv, console);
 

@@ -58,7 +58,9 @@ void Connection::allocate(ibv_context* context) {
   memory_.reset(static_cast<std::uint8_t*>(std::aligned_alloc(BufferLayout::page, bytes)));
   if (!memory_) throw std::bad_alloc{};
   std::memset(memory_.get(), 0, bytes);  // the peer may read all of it
-  const unsigned access = IBV_ACCESS_LOCAL_WRITE | access_for(test_);
+  unsigned access = IBV_ACCESS_LOCAL_WRITE | access_for(test_);
+  // Some hosts need this for line rate. The other measures look at bytes, so they need the order.
+  if (test_.measure == Measure::bandwidth) access |= IBV_ACCESS_RELAXED_ORDERING;
   region_ = own(ibv_reg_mr(domain_.get(), memory_.get(), bytes, access), place_,
                 fmt::format("register {} KiB of memory", bytes / 1024));
   const unsigned batches = test_.operation == Operation::send ? 1 + receive_batches : 1;

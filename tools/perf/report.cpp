@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "ib/text.hpp"
-#include "tools/cli/csv.hpp"
 
 namespace weft::perf {
 namespace {

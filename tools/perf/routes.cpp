@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fabric/names.hpp"
+#include "fabric/outline.hpp"
 #include "ib/text.hpp"
 #include "tools/cli/fabric_view.hpp"
 
@@ -12,7 +13,7 @@ std::vector<std::string> host_names(const Fabric& fabric, std::vector<Problem>& 
   std::vector<std::string> names;
   std::size_t nameless = 0;
   for (const NodeId node : sorted_by_name(fabric, fabric.adapters())) {
-    if (fabric[node].info.kind != NodeKind::host) continue;
+    if (fabric[node].info.kind != NodeKind::host || is_part_of_switch(fabric[node])) continue;
     std::string name = host_name(fabric[node]);
     // A description may name a host, but not a port on it.
     if (name.empty() || name.find(':') != std::string::npos) {
@@ -30,9 +31,18 @@ std::vector<std::string> host_names(const Fabric& fabric, std::vector<Problem>& 
 }
 
 void add_cables(Matrix& matrix, const Fabric& fabric, const UnicastTables& tables) {
-  for (Cell& cell : matrix.cells) {
+  // A pair that failed has no path of its own, so it gets the ports that its hosts used otherwise.
+  std::vector<const End*> ends(matrix.hosts.size());
+  for (const Cell& cell : matrix.cells) {
     if (!cell.result) continue;
-    const Path& path = cell.result->path;
+    ends[cell.pair.from] = &cell.result->path.client;
+    ends[cell.pair.to] = &cell.result->path.server;
+  }
+  for (Cell& cell : matrix.cells) {
+    if (ends[cell.pair.from] == nullptr || ends[cell.pair.to] == nullptr) continue;
+    const Path path = cell.result
+                          ? cell.result->path
+                          : Path{.client = *ends[cell.pair.from], .server = *ends[cell.pair.to]};
     const auto from = fabric.find_port(Guid{path.client.gid.gid.interface_id});
     const auto to = fabric.find_port(Guid{path.server.gid.gid.interface_id});
     if (!from || !to) continue;

@@ -53,9 +53,14 @@ void Server::run_until_readable(int stop) {
       std::this_thread::sleep_for(10ms);  // out of descriptors, perhaps
     }
   }
-  const std::lock_guard lock{mutex_};
+  std::unique_lock lock{mutex_};
   for (const Client& client : clients_) {
     if (client.channel) ::shutdown(client.channel->fd(), SHUT_RDWR);
+  }
+  lock.unlock();
+  // Each walks the list, so all must end before any entry goes.
+  for (Client& client : clients_) {
+    if (client.thread.joinable()) client.thread.join();
   }
 }
 

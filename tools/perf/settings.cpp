@@ -76,7 +76,7 @@ void Settings::declare_test(Options& options) {
       "Bytes in a message (64K; 2 for latency)");
   options.flag("--sweep", sweep_, "Every power of two up to --size (1M)");
   options.flag("--both-ways", both_ways_, "Send in both directions at once, and add them up");
-  options.number("--depth", depth_, "Messages in flight on each queue pair (up to 128)",
+  options.number("--depth", depth_, "Messages in flight on each queue pair (128; fewer if large)",
                  {1, deepest_queue});
   options.number("--qps", queue_pairs_, "Queue pairs (1)", {1, most_queue_pairs});
   options.duration("-d,--duration", duration_, "For each size or pair (2s; less when many)");

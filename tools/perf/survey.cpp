@@ -8,6 +8,7 @@
 
 #include "ib/text.hpp"
 #include "mad/field.hpp"
+#include "tools/devices/inventory.hpp"
 #include "tools/perf/verbs.hpp"
 
 namespace weft::perf {
@@ -17,11 +18,8 @@ namespace {
 Rate read_data_rate(const RdmaPort& port) {
   const std::string text = mad::read_sysfs(
       fmt::format("/sys/class/infiniband/{}/ports/{}/rate", port.adapter, port.number));
-  const std::vector<std::string_view> words = split(text, " ()");
-  if (port.transport == Transport::infiniband && words.size() == 4) {
-    const auto mode = parse_link_mode(fmt::format("{}{}", lower_case(words[2]), words[3]));
-    if (mode) return data_rate(*mode);
-  }
+  const auto mode = devices::mode_in(text);
+  if (mode && port.transport == Transport::infiniband) return data_rate(*mode);
   return static_cast<Rate>(std::strtod(text.c_str(), nullptr) * 1000);
 }
 
@@ -91,6 +89,14 @@ std::optional<mad::DevicePort> cm_port_with(IpAddress address) {
   return mad::DevicePort{ibv_get_device_name(id->verbs->device), PortNumber{id->port_num}};
 }
 
+// Such a port is Active, but reaches nothing outside its own server.
+bool leads_to_nvswitch(const std::string& adapter) {
+  static const std::vector<mad::LocalPort> ports = mad::list_local_ports().ports;
+  return std::ranges::any_of(ports, [&](const mad::LocalPort& port) {
+    return port.nvswitch && port.device.adapter == adapter;
+  });
+}
+
 }  // namespace
 
 std::vector<RdmaPort> survey_ports(const mad::PortChoice& choice) {
@@ -98,7 +104,7 @@ std::vector<RdmaPort> survey_ports(const mad::PortChoice& choice) {
   const Owned<ibv_device*> list{ibv_get_device_list(nullptr)};
   for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
     const std::string adapter = ibv_get_device_name(*device);
-    if (choice.adapter && *choice.adapter != adapter) continue;
+    if (choice.adapter ? *choice.adapter != adapter : leads_to_nvswitch(adapter)) continue;
     // A container lists the adapters that it was not given too.
     const Owned<ibv_context> context{ibv_open_device(*device)};
     if (!context && !choice.adapter) continue;

@@ -134,7 +134,13 @@ class Traffic {
 
   [[nodiscard]] bool has_arrived(std::uint64_t number) const {
     if (test_.operation == Operation::send) return pump_.received(0) >= number;
-    return peek(last_byte(Area::exposed)) == static_cast<std::uint8_t>(number);
+    // A look at memory costs far less than the caller's look at the completion queue.
+    constexpr int looks = 256;
+    std::uint8_t& byte = last_byte(Area::exposed);
+    for (int look = 0; look < looks; ++look) {
+      if (peek(byte) == static_cast<std::uint8_t>(number)) return true;
+    }
+    return false;
   }
 
   void serve_ball() {
@@ -163,7 +169,8 @@ class Traffic {
       samples_[taken++] = (now - std::exchange(before, now)) / (echoes() ? 2 : 1);
     } while (before < stop && taken < samples_.size());
     Outcome outcome = outcome_since(start);
-    outcome.latency = summarize(std::span{samples_}.first(taken));
+    // The first sample includes the peer's waking up.
+    outcome.latency = summarize(std::span{samples_}.first(taken).subspan(taken > 1 ? 1 : 0));
     return outcome;
   }
 

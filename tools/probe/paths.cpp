@@ -92,7 +92,7 @@ Forwarding forwarding_saved(const Fabric& fabric, const std::string& path) {
   }
   const std::string text = read_text_file(path, most_tables_text_bytes);
   Addresses addresses = addresses_in_tables(text, path, fabric);
-  UnicastTables tables = read_tables(text, path, fabric, addresses);
+  UnicastTables tables = tables_as_written(text, path, fabric, addresses.top());
   return {std::move(addresses), std::move(tables)};
 }
 

@@ -134,7 +134,11 @@ WeakPoints find_weak_points(const Routed& routed, const verify::Load& load) {
 
 std::vector<std::string> names_in_host_order(const Fabric& fabric) {
   std::vector<std::string> names;
-  for (const PortId port : routing::host_order(fabric)) {
+  std::vector<PortId> ports = routing::host_order(fabric);
+  for (const PortId port : fabric.end_ports()) {
+    if (fabric.attachment(port) == no_port && fabric[port].is_cabled()) ports.push_back(port);
+  }
+  for (const PortId port : ports) {
     const std::string name = host_name(fabric.node_of(port));
     names.push_back(name.empty() ? to_string(fabric[port].guid) : name);
   }

@@ -4,6 +4,7 @@
 
 #include "fabric/draft.hpp"
 #include "fabric/names.hpp"
+#include "fabric/outline.hpp"
 #include "fabric/tables_text.hpp"
 #include "ib/text.hpp"
 #include "ib/text_file.hpp"
@@ -33,6 +34,7 @@ Fabric without(const Fabric& fabric, std::span<const PortId> failures) {
     }
   }
   Fabric damaged = draft.build();
+  if (damaged.switches().empty() && damaged.cables().empty()) return {};
   const auto parts = verify::parts_of(damaged);
   if (parts.size() < 2) return damaged;
   draft.origin = damaged.key(parts.front().front());
@@ -84,7 +86,7 @@ Routed route_afresh(Fabric fabric, Origin engine, std::optional<std::uint8_t> lm
 Routed read_routed(Fabric fabric, const std::string& path) {
   const std::string text = read_text_file(path, most_tables_text_bytes);
   Addresses addresses = addresses_in_tables(text, path, fabric);
-  routing::Routes routes{.tables = read_tables(text, path, fabric, addresses)};
+  routing::Routes routes{.tables = tables_as_written(text, path, fabric, addresses.top())};
   return {std::move(fabric), std::move(addresses), std::move(routes), Origin::file};
 }
 
@@ -93,8 +95,10 @@ Aftermath after_failures(const Routed& intact, std::span<const PortId> failures)
   Routed& left = after.routed;
   left.addresses = same_addresses(intact, left.fabric);
   left.routes = mended(intact, left.fabric, left.addresses);
+  const Fabric joined_before = without(intact.fabric, {});
   for (const NodeId host : intact.fabric.adapters()) {
     const Node& node = intact.fabric[host];
+    if (is_part_of_switch(node) || !joined_before.find_node(node.guid())) continue;
     const bool taken_away = std::ranges::find(failures, node.first_port) != failures.end();
     if (!taken_away && !left.fabric.find_node(node.guid())) after.cut_off.push_back(name_of(node));
   }

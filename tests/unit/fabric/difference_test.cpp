@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "fabric/draft.hpp"
+#include "fabric/dump.hpp"
 #include "fabric/resolve.hpp"
 #include "fabric/shapes.hpp"
 
@@ -125,6 +126,14 @@ TEST(CableList, ReadsTheSameHoweverItWasSaved) {
 TEST(CableList, NodesCalledLikeHeadingsAreStillNodes) {
   EXPECT_EQ(parse_cable_list("switch1,1,node2,1\nswitch1,2,node1,1\n", "f").size(), 2);
   EXPECT_EQ(parse_cable_list("host-a,1,host-b,1\nhost-a,2,host-c,1\n", "f").size(), 2);
+}
+
+TEST(CableList, IsNotTakenForAPortListingByItsSwitchNames) {
+  for (const char* text :
+       {"sw1,1,node01,1\nsw1,2,node02,1\n", "SW 1\t1\tca2\t1\nSW 1\t2\trt1\t1\n"}) {
+    EXPECT_FALSE(parse_any_dump(text, "f")) << text;
+    EXPECT_EQ(parse_cable_list(text, "f").size(), 2) << text;
+  }
 }
 
 TEST(CableList, ASlipIsRefusedByItsLine) {

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "fabric/draft.hpp"
-#include "fabric/name_map.hpp"
 #include "fabric/names.hpp"
 #include "fabric/outline.hpp"
 #include "fabric/resolve.hpp"

@@ -5,8 +5,8 @@
 
 #include <gtest/gtest.h>
 
+#include "ib/text.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/cli/csv.hpp"
 #include "tools/ipoib/setup.hpp"
 #include "tools/perf/report.hpp"
 #include "tools/srp/targets.hpp"
@@ -69,6 +69,20 @@ TEST(Ipoib, ConnectedModeHasItsOwnLimitAndDatagramModeTheGroups) {
   interface.connected_mode = true;
   EXPECT_EQ(interface.largest_mtu(), 65520U);
   EXPECT_TRUE(ipoib::check({&interface, 1}).empty());
+}
+
+TEST(Ipoib, AnInterfaceWithNoCableIsAFaultOnlyIfItHasAnAddress) {
+  ipoib::Interface interface{.name = "ib1", .up = true};
+  interface.port = mad::LocalPort{.state = PortState::down};
+  EXPECT_TRUE(ipoib::check({&interface, 1}).empty());
+
+  interface.prefixes = {ipoib::parse_prefix("10.0.2.1/24")};
+  EXPECT_EQ(ipoib::check({&interface, 1}).at(0).code, "ipoib-port-not-active");
+
+  interface.pkey = PKey{0xFFFF};
+  interface.port->state = PortState::active;
+  interface.port->pkeys = {interface.pkey};
+  EXPECT_EQ(ipoib::check({&interface, 1}).at(0).code, "ipoib-not-joined");
 }
 
 TEST(Ipoib, SetsUpAPartitionOfAnInterfaceWithALongName) {

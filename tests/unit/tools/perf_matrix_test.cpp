@@ -94,6 +94,8 @@ TEST(PerfCulprits, IncludeTheCableBetweenSwitchesThatTheSlowPairsCross) {
     path.server.gid.gid.interface_id = raw(fabric[hosts[cell.pair.to]].guid);
     path.server.port.lid = static_cast<Lid>(cell.pair.to + 1);
   }
+  Cell& failed = *std::ranges::find_if(matrix.cells, &Cell::slow);
+  failed = {.pair = failed.pair, .problem = Problem{.code = "packets-lost"}};
 
   add_cables(matrix, fabric, tables_of_a_line(fabric, hosts, trunk));
 

@@ -5,17 +5,16 @@
 #include <string>
 #include <string_view>
 
-#include "fabric/fabric.hpp"
+#include "ib/ids.hpp"
 
 namespace weft {
 
 using NameMap = std::map<Guid, std::string>;
 
+inline constexpr std::size_t most_name_map_bytes = 16UL << 20;
+
 // These throw Error at the first line that is not a GUID and a name.
 NameMap parse_name_map(std::string_view text, const std::string& name);
 NameMap read_name_map(const std::string& path);
-
-// With the mapped names in place of the nodes' own descriptions.
-Fabric renamed(const Fabric& fabric, const NameMap& names);
 
 }  // namespace weft

@@ -1,8 +1,7 @@
-#include "fabric/name_map.hpp"
+#include "ib/name_map.hpp"
 
 #include <algorithm>
 
-#include "fabric/draft.hpp"
 #include "ib/problem.hpp"
 #include "ib/text.hpp"
 #include "ib/text_file.hpp"
@@ -41,16 +40,7 @@ NameMap parse_name_map(std::string_view text, const std::string& name) {
 }
 
 NameMap read_name_map(const std::string& path) {
-  constexpr std::size_t max_bytes = 16UL << 20;
-  return parse_name_map(read_text_file(path, max_bytes), path);
-}
-
-Fabric renamed(const Fabric& fabric, const NameMap& names) {
-  Draft draft{fabric};
-  for (const auto& [guid, name] : names) {
-    if (Draft::DraftNode* node = draft.find(guid)) node->description = name;
-  }
-  return draft.build();
+  return parse_name_map(read_text_file(path, most_name_map_bytes), path);
 }
 
 }  // namespace weft
