@@ -1,11 +1,23 @@
 """Rules for every end-to-end test."""
 
 import os
-from pathlib import Path
 
 import pytest
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+from tests.ibsim.bed import SHARED
+
+
+def pytest_report_header():
+    if SHARED.is_dir():
+        return None
+    return "../shared is not here, so the tests on other people's files and judges are deselected"
+
+
+def pytest_collection_modifyitems(config, items):
+    if SHARED.is_dir():
+        return
+    config.hook.pytest_deselected(items=[one for one in items if one.get_closest_marker("shared")])
+    items[:] = [one for one in items if not one.get_closest_marker("shared")]
 
 
 def refuse_skip(report):
@@ -13,9 +25,6 @@ def refuse_skip(report):
     if os.environ.get("CI") != "true" or not report.skipped or hasattr(report, "wasxfail"):
         return
     reason = report.longrepr[-1]
-    # Other people's files in ../shared are no part of the project, so may be absent even in CI.
-    if "shared" in reason and not SHARED.is_dir():
-        return
     report.outcome = "failed"
     report.longrepr = f"a skipped test is a failure in CI. {reason}"
 

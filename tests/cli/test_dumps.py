@@ -33,11 +33,10 @@ REAL_DUMPS = {
 }
 
 
+@pytest.mark.shared
 @pytest.mark.parametrize("name", REAL_DUMPS)
 def test_a_real_dump_is_read_whole_and_written_back(weft, name):
     path = SHARED / "fabrics" / name
-    if not path.exists():
-        pytest.skip(f"../shared/fabrics/{name} is not here")
     adapters, switches, truncated = REAL_DUMPS[name]
 
     done = weft.run("topology", "--from", path)

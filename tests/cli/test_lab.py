@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.ibsim.bed import SHARED, WEFT, WEFTD, wait_for
+from tests.ibsim.bed import WEFT, WEFTD, real_dump, wait_for
 
 pytestmark = pytest.mark.usefixtures("simulator")
 
@@ -34,18 +34,14 @@ def is_running(pid):
     [
         "pair",
         "fat2 3 2 2 2",
-        "fat-tree-fdr10-144.net",
-        "two-switch-hdr-fdr-loopback.net",
-        "two-switch-qdr-dual-port.net",
-        "one-switch-qdr-from-switch.net",
-        "mixed-ddr-qdr.ports",
+        real_dump("fat-tree-fdr10-144.net"),
+        real_dump("two-switch-hdr-fdr-loopback.net"),
+        real_dump("two-switch-qdr-dual-port.net"),
+        real_dump("one-switch-qdr-from-switch.net"),
+        real_dump("mixed-ddr-qdr.ports"),
     ],
 )
 def test_topology_writes_what_ibnetdiscover_does_and_ibsim_loads_it(weft, fabric):
-    if "." in fabric:
-        fabric = SHARED / "fabrics" / fabric
-        if not fabric.exists():
-            pytest.skip(f"../shared/fabrics/{fabric.name} is not here")
     look = "weft topology >ours; ibnetdiscover >theirs; ibnetdiscover -p >ports"
     weft("lab", fabric, *script(f"{look}; weft diff ports; weft diff ours ports"))
     assert records(weft.folder / "ours") == records(weft.folder / "theirs")

@@ -21,6 +21,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/release"
 WEFT = BUILD / "bin/weft"
@@ -61,6 +63,11 @@ def shape(folder: Path, words: str) -> Path:
     path = folder / f"{words.replace(' ', '_')}.net"
     path.write_bytes(subprocess.check_output([BUILD / "tests/make_fabric", *words.split()]))
     return path
+
+
+def real_dump(name: str, *marks: pytest.MarkDecorator) -> Any:
+    """A test's parameter: the path of a dump that somebody has published."""
+    return pytest.param(SHARED / "fabrics" / name, id=name, marks=[pytest.mark.shared, *marks])
 
 
 def json_of(*command: str | Path) -> Any:

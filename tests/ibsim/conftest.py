@@ -17,8 +17,6 @@ def simulate(tmp_path):
 
         def start(fabric: str | Path) -> Subnet:
             topology = shape(tmp_path, fabric) if isinstance(fabric, str) else fabric
-            if not topology.exists():
-                pytest.skip(f"{topology} is not here")
             subnet = Subnet(tmp_path, topology)
             subnets.append(running.enter_context(subnet))
             return subnet

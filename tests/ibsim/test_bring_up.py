@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.ibsim.bed import SHARED, WEFT, Socket, cables_in, wait_for
+from tests.ibsim.bed import WEFT, Socket, cables_in, real_dump, wait_for
 
 SHAPES = [
     "pair",
@@ -29,8 +29,8 @@ DUMPS = [
 LARGE_DUMPS = ["directors-qdr-1356.net", "fat-tree-hdr-4341.net", "hdr-terminal-log-no-tabs.net"]
 FABRICS = [
     *(pytest.param(words) for words in SHAPES),
-    *(pytest.param(SHARED / "fabrics" / name, id=name) for name in DUMPS),
-    *(pytest.param(SHARED / "fabrics" / n, id=n, marks=pytest.mark.slow) for n in LARGE_DUMPS),
+    *(real_dump(name) for name in DUMPS),
+    *(real_dump(name, pytest.mark.slow) for name in LARGE_DUMPS),
 ]
 
 
@@ -136,7 +136,7 @@ def nodes_in(dump):
 
 
 @pytest.mark.parametrize(
-    "fabric", ["fat3 4 --shuffle", SHARED / "fabrics/two-switch-hdr-fdr-loopback.net"], ids=str
+    "fabric", ["fat3 4 --shuffle", real_dump("two-switch-hdr-fdr-loopback.net")]
 )
 def test_ibsim_loads_our_topology_and_it_agrees_with_ibnetdiscover(simulate, tmp_path, fabric):
     subnet = simulate(fabric)

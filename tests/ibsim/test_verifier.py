@@ -65,7 +65,7 @@ def test_opensm_loads_our_tables_and_ibdmchk_passes_them(simulate, tmp_path, fab
     assert checked(*subnet.dump()) == planned | {"engine": "file"}
 
 
-@pytest.mark.skipif(not JUDGE.exists(), reason="../shared/tools/judge-routes is not here")
+@pytest.mark.shared
 @pytest.mark.parametrize(
     ("fabric", "engine"),
     [

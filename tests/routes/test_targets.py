@@ -1,12 +1,10 @@
-"""The routes of `weft route`, as a judge that shares no code with Weft sees them."""
+"""How good the routes of `weft route` are: by its own count, and by a judge that shares no code."""
 
 import subprocess
 
 import pytest
 
-from tests.ibsim.bed import JUDGE, SHARED, WEFT, json_of
-
-pytestmark = pytest.mark.skipif(not JUDGE.exists(), reason="../shared has no judge")
+from tests.ibsim.bed import JUDGE, SHARED, WEFT, json_of, shape
 
 # The least bisection, and the most host pairs on one link.
 SHAPES = {
@@ -44,19 +42,29 @@ def judged(topology, folder):
     return verdict
 
 
+@pytest.mark.parametrize("words", SHAPES)
+def test_a_built_in_shape_is_sound_and_balanced(words, tmp_path):
+    report = json_of(WEFT, "route", "--from", shape(tmp_path, words + " --shuffle"), "--json")
+    assert report["verdict"] == "sound"
+    assert report["bisection"] >= SHAPES[words][0]
+    assert report["busiest_link"] <= SHAPES[words][1]
+
+
+@pytest.mark.shared
 @pytest.mark.parametrize("shuffle", ["", " --shuffle"])
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_made_up_fabric_is_sound_and_balanced(shape, shuffle, tmp_path):
+@pytest.mark.parametrize("words", SHAPES)
+def test_a_made_up_fabric_is_sound_and_balanced(words, shuffle, tmp_path):
     topology = tmp_path / "fabric.net"
-    command = [SHARED / "tools/gen-fabric", *(shape + shuffle).split()]
+    command = [SHARED / "tools/gen-fabric", *(words + shuffle).split()]
     topology.write_bytes(subprocess.check_output(command))
     verdict = judged(topology, tmp_path)
-    assert verdict["bisection"] >= SHAPES[shape][0]
-    assert verdict["busiest_link"] <= SHAPES[shape][1]
-    if shape.startswith("fat") and "--" not in shape + shuffle:
+    assert verdict["bisection"] >= SHAPES[words][0]
+    assert verdict["busiest_link"] <= SHAPES[words][1]
+    if words.startswith("fat") and "--" not in words + shuffle:
         assert verdict["shift"] == 1
 
 
+@pytest.mark.shared
 @pytest.mark.parametrize("site", SITES)
 def test_a_real_fabric_is_sound_and_balanced(site, tmp_path):
     verdict = judged(SHARED / "fabrics" / site, tmp_path)
@@ -64,6 +72,7 @@ def test_a_real_fabric_is_sound_and_balanced(site, tmp_path):
     assert verdict["busiest_link"] <= SITES[site][1]
 
 
+@pytest.mark.shared
 @pytest.mark.parametrize(
     "site", [*SMALL_SITES, *(pytest.param(site, marks=pytest.mark.slow) for site in LARGE_SITES)]
 )

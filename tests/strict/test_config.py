@@ -148,6 +148,7 @@ def test_weftd_and_opensm_make_the_same_fabric_from_the_same_files(simulate):
     assert subnet.console("complaints") == ""
 
 
+@pytest.mark.shared
 @pytest.mark.parametrize(
     ("options", "partitions"),
     [
@@ -158,8 +159,6 @@ def test_weftd_and_opensm_make_the_same_fabric_from_the_same_files(simulate):
     ],
 )
 def test_they_agree_on_published_files(simulate, options, partitions):
-    if not PUBLISHED.is_dir():
-        pytest.skip("../shared/opensm-files is not there")
     files = [(PUBLISHED / name).read_text() for name in (options, partitions)]
 
     ours = view_under(run_weftd, simulate(SHAPE), *files)

@@ -40,10 +40,9 @@ def test_opensm_brings_it_up_with_no_refused_write(simulate, shape, flags, opens
     assert subnet.console("complaints") == ""
 
 
+@pytest.mark.shared
 @pytest.mark.parametrize("name", ["fat-tree-fdr10-144.net", "two-switch-hdr-fdr-loopback.net"])
 def test_ibnetdiscover_finds_the_link_modes_of_a_real_dump(simulate, name):
-    if not FABRICS.is_dir():
-        pytest.skip("../shared/fabrics is not there")
     subnet = simulate(FABRICS / name)
 
     def modes(text):

@@ -131,23 +131,31 @@ TEST(Guid2lid, IsRefusedWithItsLineIfDamagedButMayBeGone) {
   EXPECT_EQ(Site{}.load(config).notes.at(0).what.code, "guid2lid-missing");
 }
 
-TEST(PublishedOpensmFiles, LoadWithNoOptionUnknownAndImportUnchanged) {
-  const std::filesystem::path folder = "../shared/opensm-files";
-  if (!exists(folder)) GTEST_SKIP() << "needs the files in " << folder;
-  std::size_t count = 0;
-  for (const auto& entry : std::filesystem::directory_iterator{folder}) {
+// They are no part of the project, so there may be none.
+std::vector<std::string> published_files() {
+  std::vector<std::string> paths;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator{"../shared/opensm-files", absent}) {
     const std::string name = entry.path().filename();
-    if (!name.starts_with("opensm-") && !name.starts_with("partitions-")) continue;
-    SCOPED_TRACE(name);
-    ++count;
-    Site site{{{"/site/rules", read_text_file(entry.path(), 1 << 20)}}};
-    const Loaded loaded = site.load(name.starts_with("opensm-") ? site.files["/site/rules"]
-                                                                : "partition_config_file rules");
-    EXPECT_FALSE(says(notes_of(loaded, Severity::warning), "is no option"));
-    EXPECT_EQ(site.load(to_toml(loaded.config, Secrets::written)).config, loaded.config);
+    if (name.starts_with("opensm-") || name.starts_with("partitions-"))
+      paths.push_back(entry.path());
   }
-  EXPECT_GT(count, 0U);
+  return paths;
 }
+
+using PublishedFile = testing::TestWithParam<std::string>;
+
+TEST_P(PublishedFile, LoadsWithNoOptionUnknownAndImportsUnchanged) {
+  Site site{{{"/site/rules", read_text_file(GetParam(), 1 << 20)}}};
+  const bool has_partitions = GetParam().find("/partitions-") != std::string::npos;
+  const Loaded loaded =
+      site.load(has_partitions ? "partition_config_file rules" : site.files["/site/rules"]);
+  EXPECT_FALSE(says(notes_of(loaded, Severity::warning), "is no option"));
+  EXPECT_EQ(site.load(to_toml(loaded.config, Secrets::written)).config, loaded.config);
+}
+
+INSTANTIATE_TEST_SUITE_P(Opensm, PublishedFile, testing::ValuesIn(published_files()));
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(PublishedFile);
 
 }  // namespace
 }  // namespace weft::config
