@@ -36,15 +36,24 @@ PKeyTable empty_pkeys(const Fabric& fabric, PortId port) {
   return PKeyTable(pkey_capacity(fabric, port));
 }
 
-std::optional<PKeyTable> held_pkeys(const Fabric& fabric, PortId port, const Held& held) {
+PKeyTable known_pkeys(const Fabric& fabric, PortId port, const Held& held) {
   PKeyTable table = empty_pkeys(fabric, port);
   for (std::size_t first = 0; first < table.size(); first += pkeys_per_block) {
     const Block* bytes = held.find(fabric, pkey_place(fabric, port, first / pkeys_per_block));
-    if (bytes == nullptr) return std::nullopt;
+    if (bytes == nullptr) {
+      table.resize(first);
+      break;
+    }
     for (std::size_t i = 0; i < std::min(pkeys_per_block, table.size() - first); ++i) {
       table[first + i] = static_cast<PKey>((*bytes)[2 * i] << 8 | (*bytes)[2 * i + 1]);
     }
   }
+  return table;
+}
+
+std::optional<PKeyTable> held_pkeys(const Fabric& fabric, PortId port, const Held& held) {
+  PKeyTable table = known_pkeys(fabric, port, held);
+  if (table.size() < pkey_capacity(fabric, port)) return std::nullopt;
   return table;
 }
 

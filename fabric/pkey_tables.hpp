@@ -15,6 +15,8 @@ using PKeyTable = std::vector<PKey>;
 std::vector<BlockPlace> pkey_places(const Fabric& fabric, PortId port);
 // Nothing unless every block is known.
 std::optional<PKeyTable> held_pkeys(const Fabric& fabric, PortId port, const Held& held);
+// The start of the table, as far as its blocks are known.
+PKeyTable known_pkeys(const Fabric& fabric, PortId port, const Held& held);
 PKeyTable empty_pkeys(const Fabric& fabric, PortId port);
 void append_pkey_writes(const Fabric& fabric, PortId port, const PKeyTable& table, const Held& held,
                         std::vector<BlockWrite>& writes);

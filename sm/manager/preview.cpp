@@ -32,7 +32,7 @@ void Preview::read_tables() {
   }
   std::vector<NodeId> switches;
   for (const NodeId id : fabric_->switches()) switches.push_back(id);
-  reader_.read(*fabric_, plan::blocks_to_read(*fabric_, *config_, switches), *held_,
+  reader_.read(*fabric_, plan::blocks_to_read(*fabric_, *config_, *held_, switches), *held_,
                [this] { plan(); });
 }
 

@@ -129,12 +129,13 @@ void Reconciler::read_tables() {
     if (!fabric[id].silent && switches_read_.insert(fabric[fabric[id].first_port].guid).second)
       unread.push_back(id);
   }
-  reader_.read(fabric, plan::blocks_to_read(fabric, *subnet_.config(), unread), *held_, [this] {
-    if (!reader_.silent().empty() && look_again()) return;
-    rereads_ = 0;
-    if (!service_) open_service();
-    make_plan();
-  });
+  reader_.read(fabric, plan::blocks_to_read(fabric, *subnet_.config(), *held_, unread), *held_,
+               [this] {
+                 if (!reader_.silent().empty() && look_again()) return;
+                 rereads_ = 0;
+                 if (!service_) open_service();
+                 make_plan();
+               });
 }
 
 // Waves are safe only from tables that are known, and a read mostly fails because the way to the

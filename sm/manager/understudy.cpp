@@ -42,7 +42,7 @@ void Understudy::study() {
   held_ = {};
   const config::Access& access = subnet_.config()->access;
   auto places =
-      access.configured ? plan::access_blocks(*fabric_, access) : std::vector<BlockPlace>{};
+      access.configured ? plan::access_blocks(*fabric_, access, {}) : std::vector<BlockPlace>{};
   reader_.read(*fabric_, std::move(places), held_, [this] {
     std::vector<Problem> problems = partition_problems();
     busy_ = false;

@@ -89,6 +89,27 @@ bool is_arriving(const Fabric& fabric, PortId end_port) {
                                                  : info.state < PortState::armed;
 }
 
+bool is_factory_table(const PKeyTable& table) {
+  return std::ranges::all_of(table,
+                             [](PKey key) { return !is_valid(key) || key == full_default_key; });
+}
+
+// With no partitions to keep up, the rest of a table that no SM has filled is not worth its reads.
+bool first_block_will_do(const Fabric& fabric, PortId port, const config::Access& config,
+                         const Held& held) {
+  if (config.configured) return false;
+  if (fabric[port].info.settings.lids.base == no_lid) return true;
+  const PKeyTable start = known_pkeys(fabric, port, held);
+  return !start.empty() && is_factory_table(start);
+}
+
+// Empty if too little of it is known.
+PKeyTable table_to_plan_on(const Fabric& fabric, PortId port, const config::Access& config,
+                           const Held& held) {
+  if (first_block_will_do(fabric, port, config, held)) return known_pkeys(fabric, port, held);
+  return held_pkeys(fabric, port, held).value_or(PKeyTable{});
+}
+
 class AccessPlanner {
  public:
   AccessPlanner(const Fabric& fabric, const config::Access& config, const Held& held)
@@ -124,8 +145,8 @@ class AccessPlanner {
 
   void read_tables() {
     for (const PortId port : fabric_.end_ports()) {
-      if (auto table = held_pkeys(fabric_, port, held_)) {
-        tables_.emplace_back(port, std::move(*table));
+      if (PKeyTable table = table_to_plan_on(fabric_, port, config_, held_); !table.empty()) {
+        tables_.emplace_back(port, std::move(table));
       } else {
         plan_.unknown.push_back(port);
         fates_.add(port, "pkeys-unknown", "has a P_Key table that could not be read",
@@ -224,11 +245,6 @@ class AccessPlanner {
     }
   }
 
-  static bool is_factory_table(const PKeyTable& table) {
-    return std::ranges::all_of(table,
-                               [](PKey key) { return !is_valid(key) || key == full_default_key; });
-  }
-
   static void make_full_member(PKeyTable& table) {
     if (holds_key(table, full_default_key)) return;
     std::vector<PKey> keys = valid_keys(table);
@@ -293,11 +309,15 @@ void note_change(SharedFates& fates, PortId port, PKey partition, std::span<cons
 
 }  // namespace
 
-std::vector<BlockPlace> access_blocks(const Fabric& fabric, const config::Access& config) {
+std::vector<BlockPlace> access_blocks(const Fabric& fabric, const config::Access& config,
+                                      const Held& held) {
   std::vector<BlockPlace> places;
   const auto add = [&](PortId port) {
     if (fabric.node_of(port).silent) return;
-    std::ranges::copy(pkey_places(fabric, port), std::back_inserter(places));
+    std::vector<BlockPlace> own = pkey_places(fabric, port);
+    if (fabric[port].is_end_port() && first_block_will_do(fabric, port, config, held))
+      own.resize(1);
+    std::ranges::copy(own, std::back_inserter(places));
   };
   for (const PortId port : fabric.end_ports()) {
     add(port);
@@ -315,15 +335,15 @@ std::vector<Problem> access_changes(const Fabric& fabric, const Held& held,
                                     const AccessPlan& plan) {
   SharedFates fates;
   for (const PortId port : fabric.end_ports()) {
-    const auto before = held_pkeys(fabric, port, held);
+    const PKeyTable before = known_pkeys(fabric, port, held);
     const std::span<const PKey> after = plan.memberships.table(port);
-    if (!before || after.empty()) continue;
-    std::vector<PKey> partitions = valid_keys(*before);
+    if (before.empty() || after.empty()) continue;
+    std::vector<PKey> partitions = valid_keys(before);
     std::ranges::copy_if(after, std::back_inserter(partitions), is_valid);
     std::ranges::transform(partitions, partitions.begin(), partition_of);
     std::ranges::sort(partitions);
     partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
-    for (const PKey partition : partitions) note_change(fates, port, partition, *before, after);
+    for (const PKey partition : partitions) note_change(fates, port, partition, before, after);
   }
   return fates.problems(fabric);
 }

@@ -27,7 +27,8 @@ struct AccessPlan {
 };
 
 // The blocks that must be read before planning, so that no key in use changes its index.
-std::vector<BlockPlace> access_blocks(const Fabric& fabric, const config::Access& config);
+std::vector<BlockPlace> access_blocks(const Fabric& fabric, const config::Access& config,
+                                      const Held& held);
 
 // Never gives a P_Key to a port that is no member.
 AccessPlan plan_access(const Fabric& fabric, const config::Access& config, const Held& held);

@@ -156,10 +156,10 @@ Plan make_plan(const Inputs& inputs) {
 }
 
 std::vector<BlockPlace> blocks_to_read(const Fabric& fabric, const config::Config& config,
-                                       std::span<const NodeId> unread) {
+                                       const Held& held, std::span<const NodeId> unread) {
   std::vector<BlockPlace> places;
   for (const NodeId id : unread) add_forwarding_blocks(fabric, id, places);
-  append(places, access_blocks(fabric, config.access));
+  append(places, access_blocks(fabric, config.access, held));
   append(places, qos_blocks(fabric, config.qos, config.subnet.max_vls));
   return places;
 }

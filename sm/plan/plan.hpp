@@ -55,7 +55,7 @@ Plan make_plan(const Inputs& inputs);
 
 // What to read before planning. Forwarding tables are read from `unread` switches only.
 std::vector<BlockPlace> blocks_to_read(const Fabric& fabric, const config::Config& config,
-                                       std::span<const NodeId> unread);
+                                       const Held& held, std::span<const NodeId> unread);
 
 // Whether a port in service would gain a partition, or full membership of one.
 bool widens_access(const Fabric& fabric, const Held& held, const AccessPlan& access);

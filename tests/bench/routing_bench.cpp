@@ -1,7 +1,8 @@
 // CPU time of routing, proving and mending. Peak memory is the process's, so it means something
 // only for a case that runs alone or after smaller ones.
+#include <fstream>
+
 #include <benchmark/benchmark.h>
-#include <sys/resource.h>
 
 #include "sm/plan/unicast.hpp"
 #include "tests/support/site.hpp"
@@ -9,11 +10,20 @@
 namespace weft {
 namespace {
 
+// getrusage() would count the peak of the process that started this one.
+double peak_kib() {
+  std::ifstream status{"/proc/self/status"};
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  double kib{};
+  status >> kib;
+  return kib;
+}
+
 void report_size(benchmark::State& state, const Addresses& addresses) {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   state.counters["lids"] = raw(addresses.top());
-  state.counters["peak_mib"] = static_cast<double>(usage.ru_maxrss) / 1024;
+  state.counters["peak_mib"] = peak_kib() / 1024;
 }
 
 void route_and_verify(benchmark::State& state, const char* shape, unsigned cut) {

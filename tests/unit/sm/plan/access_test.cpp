@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "config/partitions.hpp"
 #include "fabric/draft.hpp"
@@ -98,7 +98,8 @@ class AccessPlanning : public testing::Test {
 };
 
 TEST_F(AccessPlanning, AFreshFabricWithNoConfigIsOpenAndNeedsNoWrite) {
-  EXPECT_EQ(access_blocks(fabric, access).size(), 1U + 4 * 2) << "end ports only";
+  EXPECT_EQ(access_blocks(fabric, access, held).size(), 1U + 4)
+      << "the first block of end ports only";
   EXPECT_EQ(apply(), 0U);
   EXPECT_TRUE(plan.memberships.can_talk_in(host(2), host(3), default_partition));
   EXPECT_EQ(plan.enforcement[raw(guard(2))], Enforcement{});
@@ -184,6 +185,23 @@ TEST_F(AccessPlanning, APortWhoseTableIsUnknownIsLeftAlone) {
   EXPECT_FALSE(held_pkeys(fabric, guard(3), held));
 }
 
+TEST_F(AccessPlanning, WholeTablesAreReadOnceThereMayBeKeysInThem) {
+  for (const unsigned number : {0, 1, 2, 3, 4}) activate(host(number));
+  held.forget(fabric[host(2)].guid, Table::pkeys, 1);
+  EXPECT_EQ(access_blocks(fabric, access, held).size(), 1U + 4);
+  EXPECT_EQ(apply(), 0U);
+  EXPECT_TRUE(plan.unknown.empty());
+
+  hold(host(3), {0xFFFF, 0x8002});
+  EXPECT_EQ(access_blocks(fabric, access, held).size(), 1U + 4 + 1);
+
+  configure("Default=0x7fff: ALL=full;");
+  EXPECT_THAT(access_blocks(fabric, access, held),
+              testing::Contains(BlockPlace{host(2), Table::pkeys, 1}));
+  apply();
+  EXPECT_EQ(plan.unknown, std::vector{host(2)});
+}
+
 TEST_F(AccessPlanning, ATakeoverWithNoConfigKeepsPartitionsAndLimitsNewcomers) {
   for (const unsigned number : {0, 1, 2, 3}) activate(host(number));
   hold(host(1), {0x7FFF});
@@ -191,7 +209,7 @@ TEST_F(AccessPlanning, ATakeoverWithNoConfigKeepsPartitionsAndLimitsNewcomers) {
   change(guard(2), [](PortInfo& info) { info.settings.enforce_inbound = true; });
   hold(guard(2), {0x7FFF, 0x8002});
 
-  EXPECT_EQ(access_blocks(fabric, access).size(), 1U + 4 * 2 + 1);
+  EXPECT_EQ(access_blocks(fabric, access, {}).size(), 1U + 3 * 2 + 1 + 1) << "host 4 has no LID";
   EXPECT_EQ(apply(), 2U);
   EXPECT_EQ(keys_of(host(1)), (RawKeys{0xFFFF})) << "the new SM must answer limited members";
   EXPECT_EQ(keys_of(host(2)), (RawKeys{0x7FFF, 0, 0x8002}));
