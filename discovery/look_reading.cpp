@@ -63,6 +63,12 @@ void Look::read_port(PortKey port, Task then) {
   batch_.ask(
       mad::smp_get(*agent, Attribute::port_info, modifier),
       [=, this, then = std::move(then)](const mad::Reply& reply) {
+        // A switch that refuses to tell of one unused port is no less of a switch.
+        const bool is_refused =
+            reply.answered && reply.status != 0 && (reply.status & mad::status::busy) == 0;
+        if (is_refused && port != end_port && !draft_[port].peer) {
+          return on_port_info(port, {.state = PortState::down, .capabilities = assumed});
+        }
         if (!reply.ok()) return on_no_answer(end_port);
         const auto of_switch = port == end_port ? std::nullopt : std::optional{assumed};
         const PortInfo info = mad::decode_port_info(mad::smp_data(reply.bytes), of_switch);

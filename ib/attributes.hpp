@@ -112,7 +112,7 @@ struct PortSettings {
 };
 
 struct PortInfo {
-  PortSettings settings;
+  [[no_unique_address]] PortSettings settings;  // the next three fit in its padding
   PortState state{};
   PhysicalState physical_state{};
   LinkMode mode;

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <thread>
 
 #include <endian.h>
 #include <fcntl.h>
@@ -282,6 +285,15 @@ void UmadTransport::wake() {
   set(question, IB_DRSMP_DRSLID_F, permissive_lid);
   set(question, IB_DRSMP_DRDLID_F, permissive_lid);
   send({}, question, 100ms);
+}
+
+int exit_surely(int code) {
+  std::fflush(nullptr);
+  std::thread{[code] {
+    std::this_thread::sleep_for(2s);
+    std::_Exit(code);
+  }}.detach();
+  return code;
 }
 
 }  // namespace weft::mad

@@ -61,4 +61,8 @@ class UmadTransport final : public Transport {
   std::optional<Time> pkey_index_read_;
 };
 
+// For main() to return, once all is saved. A library's exit handler may hang: ibsim's does if a
+// packet comes just then. It gets two seconds, as it frees this client's place in the simulator.
+int exit_surely(int code);
+
 }  // namespace weft::mad

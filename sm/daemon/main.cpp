@@ -1,10 +1,10 @@
 #include <csignal>
 #include <cstdio>
-#include <thread>
 
 #include <malloc.h>
 
 #include "ib/text.hpp"
+#include "mad/umad_transport.hpp"
 #include "sm/daemon/daemon.hpp"
 #include "sm/daemon/files.hpp"
 #include "sm/daemon/one_shot.hpp"
@@ -94,17 +94,6 @@ int run(Invocation invocation) {
   return run_managers(invocation, std::make_shared<const config::Loaded>(std::move(loaded)));
 }
 
-// All is saved by now, yet a library's exit handler may hang: ibsim's does if a packet comes just
-// then. It is given its chance, as it frees this client's place in the simulator.
-int exit_surely(int code) {
-  std::fflush(nullptr);
-  std::thread{[code] {
-    std::this_thread::sleep_for(2s);
-    std::_Exit(code);
-  }}.detach();
-  return code;
-}
-
 }  // namespace
 }  // namespace weft::weftd
 
@@ -122,5 +111,5 @@ int main(int argc, char** argv) {
   } catch (const weft::Error& error) {
     fmt::print(stderr, "weftd: {}\n", error.what());
   }
-  return weft::weftd::exit_surely(code);
+  return weft::mad::exit_surely(code);
 }

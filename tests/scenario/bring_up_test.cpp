@@ -59,6 +59,23 @@ TEST(BringUp, ReadsEachNodeOnce) {
   EXPECT_EQ(descriptions, bed.network.devices().size());
 }
 
+TEST(BringUp, PassesOverASparePortThatItsSwitchRefusesToDescribe) {
+  Bed bed{"star 3", {.spare_ports = 1}};
+  std::size_t refusals = 0;
+  bed.network.tap = [&](const sim::Port&, sim::Datagram& packet) {
+    sim::Message& message = packet.message;
+    const bool of_spare =
+        message.attribute() == attributes::port_info && (message.modifier() & 0xFF) == 4;
+    if (of_spare && message.is_response()) {
+      sim::store(message.bytes, 4, 2, 0x801C);
+      ++refusals;
+    }
+    return true;
+  };
+  bed.up();
+  EXPECT_GT(refusals, 0U);
+}
+
 TEST(BringUp, RunsFromASwitch) {
   Bed bed{"fat2 2 2 2"};
   Sm on_switch{bed.network, bed.network.port("spine1")};
