@@ -27,6 +27,7 @@ class PortDiff {
     for (const PortId id : fabric_.ports()) {
       if (is_managed(id)) add(id);
     }
+    steps_.check.checks.assign(to_check_.begin(), to_check_.end());
     return std::move(steps_);
   }
 
@@ -61,6 +62,10 @@ class PortDiff {
     return told == inputs_.stubborn.ports.end() || told->second != std::pair{wanted, seen};
   }
 
+  void check_switch_of(PortId id) {
+    if (fabric_.is_switch(fabric_[id].node)) to_check_.insert(fabric_[id].node);
+  }
+
   void add(PortId id) {
     const Port& port = fabric_[id];
     const PortSettings& wanted = plan_.ports->settings[raw(id)];
@@ -78,9 +83,9 @@ class PortDiff {
     if (early) (id == fabric_.origin() ? steps_.own : steps_.settings).ports.push_back({id});
     Step& last = is_client && id != fabric_.origin() ? steps_.wake_hosts : steps_.activate;
     if (rises) {
-      auto& checks = steps_.check.checks;
-      const bool listed = !checks.empty() && checks.back() == port.node;
-      if (fabric_.is_switch(port.node) && !listed) checks.push_back(port.node);
+      check_switch_of(id);
+      // A far end that seems Active already may have been read just before the link fell.
+      if (port.is_cabled()) check_switch_of(port.peer);
       if (port.info.state == PortState::init) steps_.arm.ports.push_back({id, PortState::armed});
       last.ports.push_back({id, PortState::active, reregister});
     } else if ((stale && !early) || (reregister && port.info.state == PortState::active)) {
@@ -92,6 +97,7 @@ class PortDiff {
   const Plan& plan_;
   const Fabric& fabric_;
   bool retune_{};
+  std::set<NodeId> to_check_;
   PortSteps steps_;
 };
 
