@@ -73,7 +73,7 @@ class Look {
   std::unordered_map<Guid, PortKey> by_port_guid_;
 
   // Ports that lead on.
-  std::set<PortKey> to_check_, to_probe_, confirmed_, untrusted_;
+  std::set<PortKey> to_check_, to_probe_, confirmed_, untrusted_, reread_;
   std::map<PortKey, mad::NodeAnswer> claims_;
   std::map<PortKey, unsigned> doubts_;
 };

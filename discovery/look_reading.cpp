@@ -90,6 +90,10 @@ void Look::on_port_info(PortKey key, const PortInfo& info) {
   if (key.number == management_port) return;
   // One port that has fallen may be all that shows of a restart.
   if (fell && !read_.contains(known_.end_port_of(key))) suspect(key);
+  // No link stays Active at one end and in Init at the other: the far end was read before it fell.
+  const bool far_is_stale = info.state == PortState::init && port.peer &&
+                            draft_[*port.peer].info.state == PortState::active;
+  if (far_is_stale && reread_.insert(*port.peer).second) suspect(*port.peer);
 
   if (!info.link_is_up()) {
     port.gap = Gap::none;

@@ -100,8 +100,11 @@ void Election::on_beat() {
 
 void Election::on_waking(Duration pause) {
   // Another SM may be the master by now, or have been, and left nothing as we remember it. One that
-  // we have never met had to start first.
-  const Duration patience = subnet_.config()->election.patience * (roster_.peers().empty() ? 3 : 1);
+  // has just asked us may not be on the roster yet.
+  const Duration plain = subnet_.config()->election.patience;
+  const bool was_asked = last_asked_ && subnet_.now() - *last_asked_ < pause + plain;
+  const Duration patience =
+      roster_.peers().empty() && !was_asked ? plain * patience_with_strangers : plain;
   const bool overslept =
       pause > patience && (state_ == SmState::master || state_ == SmState::discovering);
   if (overslept) {

@@ -76,7 +76,7 @@ class Election {
 
   SmState state_ = SmState::discovering;
   Guid leader_{};
-  std::optional<Time> leaderless_since_;
+  std::optional<Time> leaderless_since_, last_asked_;
   Time last_look_{}, next_roll_call_{}, next_nudge_{}, next_handover_{}, last_handed_to_us_{};
   std::uint32_t nudges_{};
   Task after_meeting_;

@@ -37,6 +37,7 @@ Clearance clearance_of(const Subnet& subnet, std::uint64_t offered, bool is_get)
 }  // namespace
 
 void Election::on_request(const mad::Packet& packet, const mad::Header& header) {
+  last_asked_ = subnet_.now();
   // An answer with no GUID would be thrown away, so the first look has to end first.
   if (info().port == Guid{}) {
     constexpr std::size_t most_kept = 16;

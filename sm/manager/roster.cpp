@@ -85,6 +85,7 @@ void Roster::on_answer(Guid port, const SmInfo& info) {
   }
   peer.distrust = doubts;
   peer.info = info;
+  peer.has_answered = true;
   peer.heard = subnet_.now();
   settle(port, Peer::Contact::answers);
 }
@@ -157,8 +158,9 @@ bool Roster::in_doubt() const {
 bool Roster::has_fresh_silence() const {
   return std::ranges::any_of(peers_, [&](const auto& entry) {
     const Peer& peer = entry.second;
-    return peer.contact == Peer::Contact::silent &&
-           subnet_.now() - peer.heard <= subnet_.config()->election.patience;
+    const Duration patience =
+        subnet_.config()->election.patience * (peer.has_answered ? 1 : patience_with_strangers);
+    return peer.contact == Peer::Contact::silent && subnet_.now() - peer.heard <= patience;
   });
 }
 

@@ -14,6 +14,10 @@ bool outranks(const SmInfo& a, const SmInfo& b);
 // ActCount has to rise, but may start anywhere. Weft's starts at a mark by which others know it.
 std::uint32_t activity_count(Duration uptime);
 
+// An SM that has never heard from another waits this many times the patience for it, and so one
+// that knows of no other may pause for as long.
+inline constexpr int patience_with_strangers = 3;
+
 struct Peer {
   enum class Contact {
     unasked,
@@ -31,6 +35,7 @@ struct Peer {
   Contact contact{};
   Time heard{};
   std::optional<Problem> distrust;
+  bool has_answered{};
   bool being_asked{};
   bool in_doubt = true;  // what it said may be out of date, and a decision waits for the answer
 

@@ -13,6 +13,14 @@ TEST(Campaign, TwoHundredSeedsPass) {
   }
 }
 
+// A lone master that wakes after a newcomer's takeover, and links that fall in the middle of a
+// look.
+TEST(Campaign, SeedsWithRareRacesPass) {
+  for (const std::uint64_t seed : {568, 22183, 27370, 31036, 41664, 42956, 53719, 56968}) {
+    EXPECT_EQ(run({.seed = seed}).failures, "") << "see ./dev campaign --seed " << seed;
+  }
+}
+
 TEST(Campaign, ASeedReplaysExactly) {
   const std::string story = run({.seed = 7, .tell = true}).story;
   EXPECT_EQ(run({.seed = 7, .tell = true}).story, story);
