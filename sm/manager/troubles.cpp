@@ -16,6 +16,7 @@ void Troubles::note_round(const plan::Plan& plan, const Writer::Result& result) 
   const ByPlace devices = std::exchange(devices_, {});
   to_give_up_.clear();
   excused_ = {};
+  far_ends_ = result.far_ends;
   for (const PortId port : plan.access->unknown) strike(devices_, devices, port);
   for (const auto& [port, problem] : result.failures) {
     Trouble& trouble = strike(devices_, devices, port);
@@ -40,7 +41,7 @@ bool Troubles::is_unsettled() const {
 }
 
 discovery::Suspects Troubles::suspects(bool thorough) const {
-  discovery::Suspects suspects;
+  discovery::Suspects suspects{.end_ports = far_ends_};
   for (const auto& [device, trouble] : devices_) suspects.end_ports.insert(device);
   for (const auto& [port, trouble] : silences_) {
     if (thorough && trouble.strikes < strikes_to_fault) suspects.cables.insert(port);

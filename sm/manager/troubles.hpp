@@ -36,6 +36,7 @@ class Troubles {
 
   ByPlace devices_;   // a write or a read failed
   ByPlace silences_;  // ports with nobody answering behind them
+  std::set<PortKey> far_ends_;
   Writer::Excused excused_;
   std::vector<Guid> to_give_up_;
 };

@@ -187,6 +187,10 @@ void Writer::judge_refusal(const plan::PortWrite& change, const mad::Agent& agen
                 if (change.reregister) result_.reregistered.push_back(fabric_[change.port].guid);
                 return note_port_info(change.port, reply);
               }
+              if (const PortId peer = fabric_[change.port].peer;
+                  peer != no_port && change.state != PortState::unknown) {
+                result_.far_ends.insert(fabric_.key(fabric_.end_port_of(peer)));
+              }
               unfit_.insert(change.port);
               fail(change.port, "port settings", {.answered = true, .status = status});
             });

@@ -18,6 +18,7 @@ class Writer {
     bool cut_short{};                    // steps were left out
     std::map<PortId, Problem> failures;  // the first of each device, by its end port
     std::set<PortId> refusing_routes;    // switches that answer, yet will not take a table
+    std::set<PortKey> far_ends;          // of links that would not rise, so are not as we thought
     std::vector<Guid> reregistered;
   };
 

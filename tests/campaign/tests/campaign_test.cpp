@@ -16,7 +16,7 @@ TEST(Campaign, TwoHundredSeedsPass) {
 // A lone master that wakes after a newcomer's takeover, and links that fall in the middle of a
 // look.
 TEST(Campaign, SeedsWithRareRacesPass) {
-  for (const std::uint64_t seed : {568, 22183, 27370, 31036, 41664, 42956, 53719, 56968}) {
+  for (const std::uint64_t seed : {568, 22183, 27370, 31036, 41664, 42956, 53719, 56968, 93178}) {
     EXPECT_EQ(run({.seed = seed}).failures, "") << "see ./dev campaign --seed " << seed;
   }
 }
