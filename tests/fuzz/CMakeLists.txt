@@ -1,6 +1,5 @@
-# One libFuzzer program for each NAME_fuzzer.cpp, built only by the fuzz preset:
-#   cmake --preset fuzz && cmake --build --preset fuzz
-#   build/fuzz/fuzz/config_fuzzer -max_total_time=600 -dict=tests/fuzz/config_fuzzer.dict
+# One libFuzzer program for each NAME_fuzzer.cpp, built only by the fuzz preset;
+# see ./dev fuzz. That preset compiles fmt in, as clang cannot link to a libfmt 9 built by g++.
 add_custom_target(fuzzers)
 
 # A fuzzer is linked with the rooms that it includes, so that it waits for no other.

@@ -1,10 +1,11 @@
-// Any bytes, as a dump, a cable list or a name map, are read or refused with an Error. What is read
-// can be written in both formats, and is the same fabric when read again.
+// Any bytes, as a dump, a cable list, a name map or tables, are read or refused with an Error. A
+// dump that is read can be written in both formats, and is the same fabric when read again.
 #include <cstdlib>
 
 #include "fabric/difference.hpp"
 #include "fabric/dump.hpp"
 #include "fabric/shapes.hpp"
+#include "fabric/tables_text.hpp"
 #include "ib/text_file.hpp"
 
 namespace {
@@ -27,6 +28,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string text = clean_text({reinterpret_cast<const char*>(data), size});
   read_or_refuse([&] { difference(parse_cable_list(text, "list"), other); });
   read_or_refuse([&] { renamed(other, parse_name_map(text, "map")); });
+  read_or_refuse(
+      [&] { read_tables(text, "tables", other, addresses_in_tables(text, "tables", other)); });
 
   std::optional<Dump> dump;
   read_or_refuse([&] { dump = parse_dump(text, "dump"); });
