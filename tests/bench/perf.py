@@ -1,14 +1,14 @@
 """`weft perf` beside perftest in one guest, on soft-RoCE: an emulated device on an emulated CPU.
 
-The runs take turns, with the same size, depth and MTU. The host needs two idle cores: without them,
+The runs take turns, with the same size, depth and MTU, and about as long. The emulator's speed
+drifts, so each run is compared with its neighbour. The host needs two idle cores: without them,
 latency is its scheduler's time slice, some milliseconds, for both.
 """
 
 import re
-import statistics
 from collections.abc import Callable
 
-from tests.bench.harness import Bench, print_comparison
+from tests.bench.harness import Bench, figure, print_table
 from tests.guest.ethernet import Lan
 from tests.guest.machine import Machine
 
@@ -43,14 +43,16 @@ class Race:
 
     def compare(self, title: str, contenders: dict[str, Callable[[], float]]) -> None:
         figures: dict[str, list[float]] = {name: [] for name in contenders}
-        for _ in range(self.runs):
-            for name, measure in contenders.items():
-                figures[name].append(measure())
-        results = {
-            name: {"median": statistics.median(taken), "least": min(taken), "most": max(taken)}
+        for turn in range(self.runs):
+            for name in sorted(contenders, reverse=turn % 2 == 1):
+                figures[name].append(contenders[name]())
+        ours, theirs = figures.values()
+        figures["ratio in each turn"] = [a / b for a, b in zip(ours, theirs, strict=True)]
+        rows = [
+            [name, *(figure(sorted(taken)[self.runs * quarter // 4]) for quarter in (2, 1, 3))]
             for name, taken in figures.items()
-        }
-        print_comparison(f"{title}, {self.runs} runs", results)
+        ]
+        print_table([f"{title}, {self.runs} turns", "median", "first quartile", "third"], rows)
 
     def latency(self) -> None:
         self.compare(
@@ -68,14 +70,16 @@ class Race:
             {
                 "weft perf": lambda: self.weft(f"--op {operation} -s {SIZE} -d 1"),
                 # Its rate, in millions of messages a second, has more digits than its bandwidth.
-                program: lambda: 8 * SIZE * self.perftest(f"{program} -s {SIZE} -n 600")[4],
+                program: lambda: 8 * SIZE * self.perftest(f"{program} -s {SIZE} -n 2000")[4],
             },
         )
 
 
 def run(bench: Bench) -> None:
     with Machine() as machine:
-        race = Race(machine, runs=1 if bench.small else 7)
+        race = Race(machine, runs=1 if bench.small else 25)
         race.latency()
+        # The two are closer in bandwidth, so it takes more turns to tell them apart.
+        race.runs = 1 if bench.small else 61
         race.bandwidth("read")
         race.bandwidth("write")
