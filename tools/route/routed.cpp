@@ -95,12 +95,13 @@ Aftermath after_failures(const Routed& intact, std::span<const PortId> failures)
   Routed& left = after.routed;
   left.addresses = same_addresses(intact, left.fabric);
   left.routes = mended(intact, left.fabric, left.addresses);
-  const Fabric joined_before = without(intact.fabric, {});
+  std::optional<Fabric> joined_before;  // most failures lose no host, and do not need it
   for (const NodeId host : intact.fabric.adapters()) {
     const Node& node = intact.fabric[host];
-    if (is_part_of_switch(node) || !joined_before.find_node(node.guid())) continue;
     const bool taken_away = std::ranges::find(failures, node.first_port) != failures.end();
-    if (!taken_away && !left.fabric.find_node(node.guid())) after.cut_off.push_back(name_of(node));
+    if (taken_away || left.fabric.find_node(node.guid()) || is_part_of_switch(node)) continue;
+    if (!joined_before) joined_before = without(intact.fabric, {});
+    if (joined_before->find_node(node.guid())) after.cut_off.push_back(name_of(node));
   }
   return after;
 }
