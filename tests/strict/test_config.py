@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.ibsim.bed import SHARED
 from tests.strict.bed import wait_until
 
-PUBLISHED = Path(__file__).resolve().parents[3] / "shared/opensm-files"
+PUBLISHED = SHARED / "opensm-files"
 SHAPE = "fat2 2 1 2"
 HOSTS = [f"node0000{number}" for number in range(1, 5)]
 SWITCHES = ["leaf1", "leaf2", "spine1"]

@@ -1,13 +1,13 @@
 """Other people's programs judge the simulator: OpenSM, infiniband-diags, srptools and tshark."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from tests.ibsim.bed import SHARED
 from tests.strict.bed import wait_until
 
-FABRICS = Path(__file__).resolve().parents[3] / "shared/fabrics"
+FABRICS = SHARED / "fabrics"
 
 
 @pytest.fixture
