@@ -251,6 +251,15 @@ struct SaLimits {
   bool operator==(const SaLimits&) const = default;
 };
 
+struct Monitoring {
+  Duration interval = 15s;  // between samples of the counters, on a small fabric; zero for none
+  bool avoid_bad_links = true;
+  unsigned bad_link_errors = 60;      // a minute
+  unsigned max_avoided_percent = 25;  // of a switch's capacity toward other switches
+
+  bool operator==(const Monitoring&) const = default;
+};
+
 struct Daemon {
   std::string state_directory = "/var/lib/weft";
   std::string socket = "/run/weft/weftd.sock";
@@ -259,6 +268,7 @@ struct Daemon {
   std::string log_level = "info";
   std::string event_program;
   std::string metrics_listen;  // empty: off
+  bool monitor{};              // only watch the subnet, under another SM
 
   bool operator==(const Daemon&) const = default;
 };
@@ -274,6 +284,7 @@ struct Config {
   Access access;
   Qos qos;
   SaLimits sa;
+  Monitoring monitoring;
   Daemon daemon;
 
   bool operator==(const Config&) const = default;

@@ -299,6 +299,14 @@ std::vector<Key> make_keys() {
           number(0, most_per_port)),
       key("sa.max_rate_code", &C::sa, &SaLimits::max_rate_code, number(2, 63)),
 
+      key("monitoring.interval", &C::monitoring, &Monitoring::interval, duration(0s, 1h)),
+      key("monitoring.avoid_bad_links", &C::monitoring, &Monitoring::avoid_bad_links, boolean()),
+      key("monitoring.bad_link_errors", &C::monitoring, &Monitoring::bad_link_errors,
+          number(1, 1'000'000'000)),
+      key("monitoring.max_avoided_percent", &C::monitoring, &Monitoring::max_avoided_percent,
+          number(0, 100)),
+
+      key("daemon.monitor", &C::daemon, &Daemon::monitor, boolean()),
       key("daemon.state_directory", &C::daemon, &Daemon::state_directory, required_path()),
       key("daemon.socket", &C::daemon, &Daemon::socket, required_path()),
       key("daemon.socket_group", &C::daemon, &Daemon::socket_group, text()),

@@ -59,11 +59,12 @@ void json_fields(MaybeConst<SubnetReport> auto& m, auto& field) {
   field("problems", m.problems)("refusal", m.refusal)("summary", m.summary);
   field("election", m.election)("refused_joins", m.refused_joins)("groups", m.groups);
   field("partitions", m.partitions)("path", m.path)("outcome", m.outcome);
-  field("spare", m.spare)("findings", m.findings)("silenced", m.silenced);
+  field("spare", m.spare)("findings", m.findings)("silenced", m.silenced)("monitor", m.monitor);
 }
 void json_fields(MaybeConst<PastEvent> auto& m, auto& field) {
   field("time", m.time)("severity", m.severity)("subnet", m.subnet);
   json_fields(m.what, field);
+  field("cleared", m.cleared);
 }
 void json_fields(MaybeConst<Reply> auto& m, auto& field) {
   field("error", m.error)("version", m.version)("subnets", m.subnets)("problems", m.problems);

@@ -114,6 +114,7 @@ struct SubnetReport {
   bool spare{};                    // not named, and has never had a link, while another port has
   std::vector<Problem> findings;   // status: the doctor's, on the fabric as the SM last saw it
   std::vector<Problem> silenced;   // status: those of the problems and findings that are silenced
+  bool monitor{};                  // weftd only watches this subnet, and is no SM
 
   std::optional<Summary> summary;                         // status
   std::optional<Election> election;                       // status, sms
@@ -129,6 +130,8 @@ struct PastEvent {
   Severity severity{};
   std::string subnet;  // the local port, as "mlx5_0:1"; empty if it concerns the whole daemon
   Problem what;
+  // Only for the findings of the daemon's checks: false when one is raised, true when it ends.
+  std::optional<bool> cleared;
 
   bool operator==(const PastEvent&) const = default;
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/load.hpp"
+#include "discovery/counter_sample.hpp"
 #include "discovery/counters.hpp"
 #include "sm/daemon/event_dispatcher.hpp"
 #include "sm/daemon/fabric_findings.hpp"
@@ -22,6 +23,8 @@ struct DaemonContext {
   EventDispatcher& events;
   RecordFile* record{};  // null unless inputs are recorded
   bool dry_run{};        // set IsSM on no port, and write no file
+  // Gets each finished sample of a subnet's counters, on the loop. It may be empty.
+  std::function<void(const std::string& subnet, const discovery::SamplePointer&)> on_sample;
 };
 
 class ServedPort {
