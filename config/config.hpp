@@ -268,7 +268,9 @@ struct Daemon {
   std::string log_level = "info";
   std::string event_program;
   std::string metrics_listen;  // empty: off
-  bool monitor{};              // only watch the subnet, under another SM
+  unsigned history_days = 31;  // 0: keep no history
+  unsigned history_mib = 1000;
+  bool monitor{};  // only watch the subnet, under another SM
 
   bool operator==(const Daemon&) const = default;
 };

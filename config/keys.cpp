@@ -315,6 +315,9 @@ std::vector<Key> make_keys() {
       key("daemon.event_program", &C::daemon, &Daemon::event_program, path()),
       key("daemon.metrics_listen", &C::daemon, &Daemon::metrics_listen, listen_address()),
 
+      key("history.days", &C::daemon, &Daemon::history_days, number(0, 3650)),
+      key("history.max_mib", &C::daemon, &Daemon::history_mib, number(4, 1 << 20)),
+
       key("access.partitions_file", &C::access, &Access::partitions_file, required_path()),
       key("access.allow_both", &C::access, &Access::allow_both, boolean()),
       enforce_key(),
