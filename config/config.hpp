@@ -263,8 +263,9 @@ struct Monitoring {
 struct Daemon {
   std::string state_directory = "/var/lib/weft";
   std::string socket = "/run/weft/weftd.sock";
-  std::string socket_group;  // who may use the socket besides root
-  std::string log_file;      // empty: standard error
+  std::string socket_group;       // who may use the socket besides root
+  std::string socket_read_group;  // who may ask, but not act
+  std::string log_file;           // empty: standard error
   std::string log_level = "info";
   std::string event_program;
   std::string metrics_listen;  // empty: off

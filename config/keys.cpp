@@ -310,6 +310,7 @@ std::vector<Key> make_keys() {
       key("daemon.state_directory", &C::daemon, &Daemon::state_directory, required_path()),
       key("daemon.socket", &C::daemon, &Daemon::socket, required_path()),
       key("daemon.socket_group", &C::daemon, &Daemon::socket_group, text()),
+      key("daemon.socket_read_group", &C::daemon, &Daemon::socket_read_group, text()),
       key("daemon.log_file", &C::daemon, &Daemon::log_file, path()),
       key("daemon.log_level", &C::daemon, &Daemon::log_level, log_level()),
       key("daemon.event_program", &C::daemon, &Daemon::event_program, path()),

@@ -11,9 +11,11 @@ void json_fields(MaybeConst<KnownSm> auto& m, auto& field) {
 
 namespace weft::control {
 
+void json_fields(MaybeConst<Asker> auto& m, auto& field) { field("user", m.user)("host", m.host); }
 void json_fields(MaybeConst<Request> auto& m, auto& field) {
   field("command", m.command)("ca", m.ca)("port", m.port)("nodes", m.nodes);
   field("rebalance", m.rebalance)("dry_run", m.dry_run)("follow", m.follow)("since", m.since);
+  field("with_hosts", m.with_hosts)("asker", m.asker);
 }
 void json_fields(MaybeConst<Summary> auto& m, auto& field) {
   field("prefix", m.prefix)("hosts", m.hosts)("switches", m.switches)("routers", m.routers);
@@ -26,10 +28,10 @@ void json_fields(MaybeConst<Summary> auto& m, auto& field) {
   field("engine_replaced", m.engine_replaced);
 }
 void json_fields(MaybeConst<Election> auto& m, auto& field) {
-  field("managers", m.managers)("why_master", m.why_master);
+  field("managers", m.managers)("why_master", m.why_master)("on_masters_host", m.on_masters_host);
 }
 void json_fields(MaybeConst<Outcome> auto& m, auto& field) {
-  field("writes", m.writes)("seconds", m.seconds)("changes", m.changes);
+  field("writes", m.writes)("seconds", m.seconds)("changes", m.changes)("new_master", m.new_master);
 }
 void json_fields(MaybeConst<GroupMember> auto& m, auto& field) {
   field("guid", m.guid)("name", m.name)("join_state", m.join_state);
@@ -37,6 +39,7 @@ void json_fields(MaybeConst<GroupMember> auto& m, auto& field) {
 void json_fields(MaybeConst<Group> auto& m, auto& field) {
   field("mgid", m.mgid)("mlid", as_number(m.mlid))("pkey", m.pkey)("qkey", m.qkey)("mtu", m.mtu);
   field("rate_gbps", m.rate_gbps)("sl", m.sl)("configured", m.configured)("members", m.members);
+  field("members_hidden", m.members_hidden);
 }
 void json_fields(MaybeConst<RefusedJoin> auto& m, auto& field) {
   field("guid", m.guid)("name", m.name)("mgid", m.mgid)("count", m.count)("why", m.why);
@@ -54,11 +57,15 @@ void json_fields(MaybeConst<PathRecord> auto& m, auto& field) {
 void json_fields(MaybeConst<Path> auto& m, auto& field) {
   field("from", m.from)("to", m.to)("records", m.records)("hops", m.hops);
 }
+void json_fields(MaybeConst<OtherPort> auto& m, auto& field) {
+  field("ca", m.ca)("port", m.port)("guid", m.guid)("state", m.state);
+}
 void json_fields(MaybeConst<SubnetReport> auto& m, auto& field) {
   field("ca", m.ca)("port", m.port)("guid", m.guid)("state", m.state)("health", m.health);
   field("problems", m.problems)("refusal", m.refusal)("summary", m.summary);
   field("election", m.election)("refused_joins", m.refused_joins)("groups", m.groups);
   field("partitions", m.partitions)("path", m.path)("outcome", m.outcome);
+  field("other_ports", m.other_ports)("answered_by", m.answered_by)("from_fabric", m.from_fabric);
   field("spare", m.spare)("findings", m.findings)("silenced", m.silenced)("monitor", m.monitor);
 }
 void json_fields(MaybeConst<PastEvent> auto& m, auto& field) {

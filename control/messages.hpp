@@ -13,6 +13,10 @@ namespace weft::control {
 
 inline constexpr std::size_t max_request_bytes = 4096;
 
+struct Asker {
+  std::string user, host;
+};
+
 struct Request {
   // status, sms, groups, partitions, path, sweep, reload, handover, drain, undrain or events
   std::string command;
@@ -21,7 +25,9 @@ struct Request {
   std::vector<std::string> nodes;  // as typed
   bool rebalance{};
   bool dry_run{};
-  bool follow{};  // further replies come, one for each new event
+  bool with_hosts{};           // drain: its own hosts may go on using it
+  std::optional<Asker> asker;  // set by the daemon that takes the request from its socket
+  bool follow{};               // further replies come, one for each new event
   std::optional<WallTime> since;
 };
 
@@ -39,12 +45,14 @@ struct Summary {
 struct Election {
   std::vector<KnownSm> managers;
   std::string why_master;
+  std::vector<Guid> on_masters_host;  // the other SMs there, which would fail together with it
 };
 
 struct Outcome {
   std::uint64_t writes{};
   double seconds{};
-  std::vector<Problem> changes;  // of a dry run
+  std::vector<Problem> changes;       // what was done, or what a dry run would do
+  std::optional<KnownSm> new_master;  // if mastership has moved, or would
 };
 
 struct GroupMember {
@@ -63,6 +71,7 @@ struct Group {
   std::uint8_t sl{};
   bool configured{};
   std::vector<GroupMember> members;
+  bool members_hidden{};  // the SA names them only to an asker that has its key
 };
 
 struct RefusedJoin {
@@ -102,6 +111,14 @@ struct Path {
   std::vector<std::string> hops;  // the ports that a packet leaves by
 };
 
+// A further port of this host on the same subnet.
+struct OtherPort {
+  std::string ca;
+  PortNumber port{};
+  Guid guid{};
+  SmState state{};
+};
+
 // One subnet's part of a reply. Each command fills in the optional parts that it is about.
 struct SubnetReport {
   std::string ca;
@@ -115,6 +132,9 @@ struct SubnetReport {
   std::vector<Problem> findings;   // status: the doctor's, on the fabric as the SM last saw it
   std::vector<Problem> silenced;   // status: those of the problems and findings that are silenced
   bool monitor{};                  // weftd only watches this subnet, and is no SM
+  std::vector<OtherPort> other_ports;
+  std::optional<std::string> answered_by;  // the master, if the request was passed to it
+  bool from_fabric{};                      // `weft` asked the fabric and the SA itself
 
   std::optional<Summary> summary;                         // status
   std::optional<Election> election;                       // status, sms

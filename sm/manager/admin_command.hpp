@@ -23,6 +23,7 @@ struct AdminCommand {
   ConfigPointer config;           // reload and preview
   std::optional<Guid> successor;  // hand_over
   PortKey place;                  // drain and undrain
+  std::string asker;              // "alice on node02", for the events; empty if no person asked
 };
 
 inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHandler done) {

@@ -80,7 +80,7 @@ class RecordLayout {
   void layout(PortKey& key) { (*this)(key.node, key.number); }
   void layout(StoredState& it) { (*this)(it.leases, it.aliases, it.mlids, it.drained); }
   void layout(AdminCommand& command) {
-    (*this)(command.kind, command.config, command.successor, command.place);
+    (*this)(command.kind, command.config, command.successor, command.place, command.asker);
   }
   void layout(config::Member& it) { (*this)(it.kind, it.guid, it.pattern, it.membership); }
   void layout(config::Group& it) {

@@ -1,0 +1,41 @@
+#include "control/request_kinds.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace weft::control {
+namespace {
+
+struct RequestRow {
+  std::string_view command;
+  RequestTraits traits;
+};
+
+constexpr bool at_master = true;
+
+constexpr auto request_rows = std::to_array<RequestRow>({
+    {"status", {Effect::reads}},
+    {"sms", {Effect::reads}},
+    {"events", {Effect::reads}},
+    {"groups", {Effect::reads, at_master}},
+    {"partitions", {Effect::reads, at_master}},
+    {"path", {Effect::reads, at_master}},
+    {"reload", {Effect::widens}},  // each host reads its own file
+    {"sweep", {Effect::acts, at_master}},
+    {"handover", {Effect::acts, at_master}},
+    {"drain", {Effect::acts, at_master}},
+    {"undrain", {Effect::acts, at_master}},
+});
+
+}  // namespace
+
+RequestTraits traits_of(const Request& request) {
+  const auto* row = std::ranges::find(request_rows, request.command, &RequestRow::command);
+  return row == request_rows.end() ? RequestTraits{} : row->traits;
+}
+
+std::string asker_of(const Request& request) {
+  return request.asker ? fmt::format("{} on {}", request.asker->user, request.asker->host) : "";
+}
+
+}  // namespace weft::control
