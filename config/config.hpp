@@ -255,7 +255,7 @@ struct Monitoring {
   Duration interval = 15s;  // between samples of the counters, on a small fabric; zero for none
   bool avoid_bad_links = true;
   unsigned bad_link_errors = 60;      // a minute
-  unsigned max_avoided_percent = 25;  // of a switch's capacity toward other switches
+  unsigned max_avoided_percent = 50;  // of a switch's capacity toward other switches
 
   bool operator==(const Monitoring&) const = default;
 };
