@@ -90,6 +90,15 @@ bool may_route_adaptively(const Fabric& fabric, NodeId node) {
   return false;
 }
 
+// ibsim's nodes pose as such models, but would let every question time out.
+bool may_have_registers(const Fabric& fabric, NodeId node) {
+  if (!may_show_fdr10(fabric[node].info)) return false;
+  for (const PortId port : fabric.external_ports(node)) {
+    if (claims_are_believable(fabric[port].info)) return true;
+  }
+  return false;
+}
+
 bool overstates_enforcement(const NodeInfo& node) {
   constexpr std::uint32_t ibm_vendor = 0x005076;
   return node.vendor_id == ibm_vendor;

@@ -25,6 +25,9 @@ bool may_be_top_mode(const NodeInfo& node, LinkMode mode);
 // Whether it is worth asking this switch for its vendor's capabilities.
 bool may_route_adaptively(const Fabric& fabric, NodeId node);
 
+// Whether this model can have the vendor's registers: SwitchX, ConnectX-3 and all that came after.
+bool may_have_registers(const Fabric& fabric, NodeId node);
+
 // The switch inside IBM's eHCA shows a PartitionEnforcementCap, but has no such tables.
 bool overstates_enforcement(const NodeInfo& node);
 

@@ -41,6 +41,7 @@ enum class Method : std::uint8_t {
 // The statuses that all classes share. The high byte is each class's own.
 namespace status {
 inline constexpr std::uint16_t busy = 0x01;
+inline constexpr std::uint16_t redirect = 0x02;
 inline constexpr std::uint16_t bad_version = 0x04;
 inline constexpr std::uint16_t bad_method = 0x08;
 inline constexpr std::uint16_t bad_attribute = 0x0C;

@@ -33,22 +33,77 @@ constexpr std::array<CounterLayout, counter_count> counter_layouts{{
 
 constexpr std::uint64_t most_counted = ~std::uint64_t{};
 
-Request performance_request(PerformanceAgent agent, Method method, std::uint16_t attribute) {
+Request performance_request(PerformanceAgent agent, const std::optional<Redirection>& redirection,
+                            PerformanceQuery query) {
   Request request{.to = {.lid = agent.lid, .queue_pair = 1}, .target = raw(agent.node)};
-  encode_header({.management_class = Class::performance, .method = method, .attribute = attribute},
+  if (redirection) {
+    request.to = {.lid = redirection->lid,
+                  .queue_pair = redirection->queue_pair,
+                  .sl = redirection->sl,
+                  .partition = redirection->partition,
+                  .q_key = redirection->q_key};
+  }
+  encode_header({.management_class = Class::performance,
+                 .method = query.method,
+                 .attribute = query.attribute},
                 request.mad);
+  const MutableBytes data = MutableBytes{request.mad}.subspan(IB_PC_DATA_OFFS);
+  set(data, IB_PC_PORT_SELECT_F, query.port);
+  if (query.method == Method::set) {
+    const bool wide = query.attribute == IB_GSI_PORT_COUNTERS_EXT;
+    set(data, wide ? IB_PC_EXT_COUNTER_SELECT_F : IB_PC_COUNTER_SELECT_F, query.select);
+    set(data, wide ? IB_PC_EXT_COUNTER_SELECT2_F : IB_PC_COUNTER_SELECT2_F, query.select2);
+  }
   return request;
 }
 
-MutableBytes counter_data(Request& request) {
-  return MutableBytes{request.mad}.subspan(IB_PC_DATA_OFFS);
+// From a MAD that holds a ClassPortInfo. A field that is 0 stays as it is without redirection.
+Redirection redirection_in(Bytes mad, PerformanceAgent agent) {
+  const Bytes data = mad.subspan(IB_PC_DATA_OFFS);
+  const auto lid = get<Lid>(data, IB_CPI_REDIRECT_LID_F);
+  const auto queue_pair = get<std::uint32_t>(data, IB_CPI_REDIRECT_QP_F);
+  const auto q_key = get<std::uint32_t>(data, IB_CPI_REDIRECT_QKEY_F);
+  return {.lid = is_unicast(lid) ? lid : agent.lid,
+          .partition = partition_of(get<PKey>(data, IB_CPI_REDIRECT_PKEY_F)),
+          .queue_pair = std::max(queue_pair, 1U),
+          .q_key = q_key != 0 ? q_key : general_services_q_key,
+          .sl = get<std::uint8_t>(data, IB_CPI_REDIRECT_SL_F)};
 }
 
-Request counter_request(PerformanceAgent agent, Method method, bool wide, PortNumber port) {
-  Request request =
-      performance_request(agent, method, wide ? IB_GSI_PORT_COUNTERS_EXT : IB_GSI_PORT_COUNTERS);
-  set(counter_data(request), IB_PC_PORT_SELECT_F, port);
-  return request;
+// The handler also gets the address that gave the reply. Two agents may name each other, so only a
+// few redirections are followed.
+template <typename Handler>
+void ask_redirected(Batch& batch, PerformanceAgent agent, std::optional<Redirection> redirection,
+                    PerformanceQuery query, Handler handler, unsigned hops_left = 3) {
+  batch.ask(performance_request(agent, redirection, query),
+            [=, &batch, handler = std::move(handler)](const Reply& reply) {
+              if (reply.answered && (reply.status & status::redirect) != 0 && hops_left > 0) {
+                const auto next = redirection_in(reply.bytes, agent);
+                if (next != redirection) {
+                  return ask_redirected(batch, agent, next, query, handler, hops_left - 1);
+                }
+              }
+              handler(reply, redirection);
+            });
+}
+
+PerformanceQuery counter_query(bool wide, PortNumber port) {
+  const std::uint16_t attribute = wide ? IB_GSI_PORT_COUNTERS_EXT : IB_GSI_PORT_COUNTERS;
+  return {.attribute = attribute, .port = port};
+}
+
+CounterSupport decode_support(const Reply& reply, const std::optional<Redirection>& redirection) {
+  // ClassPortInfo is optional in this class, and PortCounters is not.
+  if (!reply.ok()) return {.redirection = redirection};
+  const Bytes data = reply.bytes.subspan(IB_PC_DATA_OFFS);
+  const auto mask = get<std::uint16_t>(data, IB_CPI_CAPMASK_F);
+  const auto mask2 = get<std::uint32_t>(data, IB_CPI_CAPMASK2_F);
+  const bool wide = (mask & 0x600) != 0;
+  return {.wide_traffic = wide,
+          .wide_errors = wide && (mask2 & 0x2) != 0,
+          .transmit_wait = (mask & 0x1000) != 0,
+          .reed_solomon = (mask & 0x4000) != 0,
+          .redirection = redirection};
 }
 
 Reading reading_of(Counter counter, std::uint64_t value, std::uint64_t most) {
@@ -110,21 +165,29 @@ Growth growth(Reading before, Reading after) {
           .saturated = after.saturated};
 }
 
+void ask_performance(Batch& batch, PerformanceAgent agent, std::optional<Redirection> redirection,
+                     PerformanceQuery query, ReplyHandler handler) {
+  ask_redirected(batch, agent, redirection, query,
+                 [handler = std::move(handler)](const Reply& reply, auto) { handler(reply); });
+}
+
 void ask_counter_support(Batch& batch, PerformanceAgent agent,
                          std::function<void(std::optional<CounterSupport>)> done) {
-  batch.ask(performance_request(agent, Method::get, CLASS_PORT_INFO),
-            [done = std::move(done)](const Reply& reply) {
-              if (!reply.answered) return done(std::nullopt);
-              // ClassPortInfo is optional in this class, and PortCounters is not.
-              if (!reply.ok()) return done(CounterSupport{});
-              const Bytes data = reply.bytes.subspan(IB_PC_DATA_OFFS);
-              const auto mask = get<std::uint16_t>(data, IB_CPI_CAPMASK_F);
-              const auto mask2 = get<std::uint32_t>(data, IB_CPI_CAPMASK2_F);
-              const bool wide = (mask & 0x600) != 0;
-              done(CounterSupport{.wide_traffic = wide,
-                                  .wide_errors = wide && (mask2 & 0x2) != 0,
-                                  .transmit_wait = (mask & 0x1000) != 0});
-            });
+  static constexpr PerformanceQuery query{.attribute = CLASS_PORT_INFO};
+  ask_redirected(batch, agent, std::nullopt, query,
+                 [&batch, agent, done = std::move(done)](const Reply& reply, auto answered_at) {
+                   if (!reply.answered) return done(std::nullopt);
+                   const CounterSupport support = decode_support(reply, answered_at);
+                   if (answered_at || !reply.ok()) return done(support);
+                   const Redirection named = redirection_in(reply.bytes, agent);
+                   if (named.lid == agent.lid && named.queue_pair == 1) return done(support);
+                   // An address without the status may be left over, so it is used only if it
+                   // answers.
+                   ask_redirected(batch, agent, named, query,
+                                  [support, done](const Reply& other, auto at) {
+                                    done(other.ok() ? decode_support(other, at) : support);
+                                  });
+                 });
 }
 
 void ask_counters(Batch& batch, PerformanceAgent agent, CounterSupport support, PortNumber port,
@@ -135,32 +198,32 @@ void ask_counters(Batch& batch, PerformanceAgent agent, CounterSupport support, 
     decode_counters(reply.bytes, wide, support, counters);
     done(counters);
   };
-  batch.ask(counter_request(agent, Method::get, support.wide_traffic, port),
-            [=, &batch, finish = std::move(finish)](const Reply& first) {
-              if (!first.ok() || support.wide_traffic == support.wide_errors) {
-                return finish(first, support.wide_traffic, {});
-              }
-              PortCounters traffic;
-              decode_counters(first.bytes, true, support, traffic);
-              batch.ask(counter_request(agent, Method::get, false, port),
-                        [traffic, finish](const Reply& second) { finish(second, false, traffic); });
-            });
+  ask_redirected(batch, agent, support.redirection, counter_query(support.wide_traffic, port),
+                 [=, &batch, finish = std::move(finish)](const Reply& first, auto answered_at) {
+                   if (!first.ok() || support.wide_traffic == support.wide_errors) {
+                     return finish(first, support.wide_traffic, {});
+                   }
+                   PortCounters traffic;
+                   decode_counters(first.bytes, true, support, traffic);
+                   ask_redirected(batch, agent, answered_at, counter_query(false, port),
+                                  [traffic, finish](const Reply& second, auto) {
+                                    finish(second, false, traffic);
+                                  });
+                 });
 }
 
 void reset_counters(Batch& batch, PerformanceAgent agent, CounterSupport support, PortNumber port,
                     std::function<void(bool)> done) {
-  Request narrow = counter_request(agent, Method::set, false, port);
-  set(counter_data(narrow), IB_PC_COUNTER_SELECT_F, 0xFFFF);
-  set(counter_data(narrow), IB_PC_COUNTER_SELECT2_F, support.transmit_wait ? 1 : 0);
-  batch.ask(narrow, [=, &batch, done = std::move(done)](const Reply& first) {
-    if (!first.ok() || !support.wide_traffic) return done(first.ok());
-    Request wide = counter_request(agent, Method::set, true, port);
-    set(counter_data(wide), IB_PC_EXT_COUNTER_SELECT_F, 0xFF);
-    if (support.wide_errors) {
-      set(counter_data(wide), IB_PC_EXT_COUNTER_SELECT2_F, support.transmit_wait ? 0x1FFF : 0x0FFF);
-    }
-    batch.ask(wide, [done](const Reply& second) { done(second.ok()); });
-  });
+  const PerformanceQuery narrow{Method::set, IB_GSI_PORT_COUNTERS, port, 0xFFFF,
+                                support.transmit_wait};
+  PerformanceQuery wide{Method::set, IB_GSI_PORT_COUNTERS_EXT, port, 0xFF};
+  if (support.wide_errors) wide.select2 = support.transmit_wait ? 0x1FFF : 0x0FFF;
+  ask_performance(batch, agent, support.redirection, narrow,
+                  [=, &batch, done = std::move(done)](const Reply& first) {
+                    if (!first.ok() || !support.wide_traffic) return done(first.ok());
+                    ask_performance(batch, agent, support.redirection, wide,
+                                    [done](const Reply& second) { done(second.ok()); });
+                  });
 }
 
 }  // namespace weft::mad

@@ -74,11 +74,35 @@ struct PerformanceAgent {
   Guid node{};
 };
 
-// What an agent's ClassPortInfo says.
+// Where an agent has said that its requests are to go.
+struct Redirection {
+  Lid lid{};
+  PKey partition{};  // 0 for the default one
+  std::uint32_t queue_pair{}, q_key{};
+  std::uint8_t sl{};
+
+  bool operator==(const Redirection&) const = default;
+};
+
+struct PerformanceQuery {
+  Method method = Method::get;
+  std::uint16_t attribute{};
+  PortNumber port{};
+  std::uint16_t select{}, select2{};  // the counters that a Set clears
+};
+
+// Sends any request of this class. It follows the redirection that is known, and those in replies.
+void ask_performance(Batch& batch, PerformanceAgent agent, std::optional<Redirection> redirection,
+                     PerformanceQuery query, ReplyHandler handler);
+
+// What an agent's ClassPortInfo says. Ask for it again when reads fail, as the agent may have
+// moved.
 struct CounterSupport {
   bool wide_traffic{};  // 64-bit data and packet counters
   bool wide_errors{};
   bool transmit_wait{};
+  bool reed_solomon{};  // PortExtendedSpeedsCounters has a layout for that kind of FEC
+  std::optional<Redirection> redirection;
 };
 
 // The handlers get nothing if the agent is silent or refuses.

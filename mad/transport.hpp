@@ -25,12 +25,15 @@ struct GlobalRoute {
 // The far end of a packet. A response goes to the very address that its request came from.
 struct Address {
   Lid lid = permissive_lid;
-  std::uint32_t queue_pair{};  // 0 for subnet management; for any other the GSI Q_Key is used
+  std::uint32_t queue_pair{};  // 0 for subnet management
   std::uint8_t sl{};
   std::uint8_t path_bits{};
   // Without one, the transport finds the default partition in the local table.
   std::optional<std::uint16_t> pkey_index;
   std::optional<GlobalRoute> global;
+  // Only a redirected request has these. The transport finds the partition in the local table.
+  PKey partition{};
+  std::uint32_t q_key = general_services_q_key;
 };
 
 struct Packet {

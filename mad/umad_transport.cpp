@@ -65,7 +65,7 @@ int open_device(const DevicePort& device) {
 void encode_address(const Address& from, ib_mad_addr_t& to) {
   to.lid = htobe16(raw(from.lid));
   to.qpn = htobe32(from.queue_pair);
-  to.qkey = from.queue_pair == 0 ? 0 : htobe32(general_services_q_key);
+  to.qkey = from.queue_pair == 0 ? 0 : htobe32(from.q_key);
   to.sl = from.sl;
   to.path_bits = from.path_bits;
   if (!from.global) return;
@@ -195,18 +195,18 @@ void UmadTransport::claim_as_sm() {
 }
 
 // An SM may rewrite the table at any time, and reading it takes a file for each entry.
-std::uint16_t UmadTransport::default_pkey_index() {
+std::optional<std::uint16_t> UmadTransport::pkey_index_of(PKey partition) {
   const Time now = Time::clock::now();
-  if (pkey_index_read_ && now - *pkey_index_read_ < pkey_table_lifetime) return pkey_index_;
-  pkey_index_read_ = now;
-  if (const auto port = read_local_port(port_.general_services.value_or(port_.device))) {
-    auto found = std::ranges::find(port->pkeys, as_full_member(default_partition));
-    if (found == port->pkeys.end()) found = std::ranges::find(port->pkeys, default_partition);
-    if (found != port->pkeys.end()) {
-      pkey_index_ = static_cast<std::uint16_t>(found - port->pkeys.begin());
+  if (!pkeys_read_ || now - *pkeys_read_ >= pkey_table_lifetime) {
+    pkeys_read_ = now;
+    if (auto port = read_local_port(port_.general_services.value_or(port_.device))) {
+      pkeys_ = std::move(port->pkeys);
     }
   }
-  return pkey_index_;
+  auto found = std::ranges::find(pkeys_, as_full_member(partition));
+  if (found == pkeys_.end()) found = std::ranges::find(pkeys_, partition_of(partition));
+  if (found == pkeys_.end()) return std::nullopt;
+  return static_cast<std::uint16_t>(found - pkeys_.begin());
 }
 
 std::error_code UmadTransport::send(const Address& to, Bytes message, Duration patience) {
@@ -223,8 +223,14 @@ std::error_code UmadTransport::send(const Address& to, Bytes message, Duration p
   outgoing_.insert(outgoing_.end(), message.begin(), message.end());
   ib_mad_addr_t& address = *umad_get_mad_addr(outgoing_.data());
   encode_address(to, address);
-  if (to.pkey_index || to.queue_pair != 0) {
-    umad_set_pkey(outgoing_.data(), to.pkey_index ? *to.pkey_index : default_pkey_index());
+  if (to.pkey_index) {
+    umad_set_pkey(outgoing_.data(), *to.pkey_index);
+  } else if (to.partition != PKey{}) {
+    const auto index = pkey_index_of(to.partition);
+    if (!index) return std::make_error_code(std::errc::network_unreachable);
+    umad_set_pkey(outgoing_.data(), *index);
+  } else if (to.queue_pair != 0) {
+    umad_set_pkey(outgoing_.data(), pkey_index_of(default_partition).value_or(0));
   }
 
   // The window repeats requests itself. Only the kernel can repeat an RMPP segment.

@@ -46,7 +46,7 @@ class UmadTransport final : public Transport {
   int register_class(Class management_class, std::initializer_list<Method> served);
   void claim_as_sm();
   [[nodiscard]] int fd_of(Class management_class) const;
-  std::uint16_t default_pkey_index();
+  std::optional<std::uint16_t> pkey_index_of(PKey partition);
   Received receive_from(int fd, Packet& packet, int timeout_ms);
 
   LocalPort port_;
@@ -57,8 +57,8 @@ class UmadTransport final : public Transport {
   std::array<int, 256> agents_{};  // by class; negative until it is registered
   std::vector<std::uint8_t> outgoing_, incoming_;
   std::size_t awaited_{};
-  std::uint16_t pkey_index_{};
-  std::optional<Time> pkey_index_read_;
+  std::vector<PKey> pkeys_;
+  std::optional<Time> pkeys_read_;
 };
 
 // For main() to return, once all is saved. A library's exit handler may hang: ibsim's does if a

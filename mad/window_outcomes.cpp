@@ -15,8 +15,12 @@ bool answers(const Header& response, std::size_t size, const Header& asked) {
   const std::uint32_t ignored = asked.attribute == raw(Attribute::port_info) ? top_bit : 0;
   if (asked.is_smp() && ((response.modifier ^ asked.modifier) & ~ignored) != 0) return false;
   const bool table = response.management_class == Class::administration;
+  // A redirection is a ClassPortInfo, whatever was asked for.
+  const bool redirects = !asked.is_smp() && (response.status & status::redirect) != 0 &&
+                         response.attribute == CLASS_PORT_INFO;
   return response.management_class == asked.management_class &&
-         response.attribute == asked.attribute && size >= (table ? empty_table_size : mad_size);
+         (response.attribute == asked.attribute || redirects) &&
+         size >= (table ? empty_table_size : mad_size);
 }
 
 }  // namespace

@@ -7,13 +7,14 @@ namespace weft::sim {
 namespace {
 
 Envelope envelope_of(const mad::Address& to, const Port& own) {
+  const PKey partition = to.partition != PKey{} ? to.partition : default_partition;
   Envelope envelope{
       .lid = to.lid,
       .qp = to.queue_pair,
-      .qkey = to.queue_pair == 0 ? 0 : gsi_qkey,
+      .qkey = to.queue_pair == 0 ? 0 : to.q_key,
       .sl = to.sl,
       .path_bits = to.path_bits,
-      .pkey_index = to.pkey_index ? *to.pkey_index : own.pkey_index(default_partition).value_or(0)};
+      .pkey_index = to.pkey_index ? *to.pkey_index : own.pkey_index(partition).value_or(0)};
   if (to.global) {
     envelope.global = true;
     envelope.gid = to.global->gid;
