@@ -100,6 +100,7 @@ struct Keys {
   std::uint64_t m_key{};
   std::uint8_t m_key_protection{};
   std::uint16_t m_key_lease{};  // seconds
+  std::string secret;           // of the channel between SMs
 
   bool operator==(const Keys&) const = default;
 };

@@ -54,6 +54,20 @@ std::string hex_string(std::uint64_t value) { return fmt::format("\"{:#018x}\"",
 
 Form<std::uint64_t> secret() { return {number(0, UINT64_MAX).read, hex_string, Key::Kind::secret}; }
 
+// Whoever starts an SM gets a sealed packet, and can try guesses on it at leisure.
+Form<std::string> passphrase() {
+  constexpr std::size_t shortest = 16, longest = 1024;
+  return {[](const Setting& setting) {
+            const std::size_t size = setting.value.size();
+            if (size != 0 && (size < shortest || size > longest)) {
+              throw setting.refusal(
+                  "Give 16 to 1,024 random characters, such as `openssl rand -base64 24` prints.");
+            }
+            return setting.value;
+          },
+          toml_string, Key::Kind::secret};
+}
+
 Form<Duration> duration(Duration least, Duration most) {
   return {[=](const Setting& setting) { return setting.as_duration(least, most); },
           [](Duration value) { return toml_string(duration_text(value)); }};
@@ -283,6 +297,7 @@ std::vector<Key> make_keys() {
       key("keys.m_key", &C::keys, &Keys::m_key, secret()),
       key("keys.m_key_protection", &C::keys, &Keys::m_key_protection, number(0, 3)),
       key("keys.m_key_lease", &C::keys, &Keys::m_key_lease, number(0, UINT16_MAX)),
+      key("keys.secret", &C::keys, &Keys::secret, passphrase()),
 
       key("wire.in_flight", &C::wire, &Wire::in_flight, number(1, 4096)),
       key("wire.per_target", &C::wire, &Wire::per_target, number(1, 64)),

@@ -89,8 +89,8 @@ Error toml_syntax_error(const toml::parse_error& error, std::string_view text,
   if (error.description().find("64 bits") != std::string_view::npos) {
     problem.fault = "has a number that is too large for TOML";
     problem.cure = "Put it in quotes.";
-  } else if (line.find("key") == std::string::npos) {
-    // The parser quotes what it saw, which on the line of an M_Key or SM_Key might be secret.
+  } else if (line.find("key") == std::string::npos && line.find("secret") == std::string::npos) {
+    // The parser quotes what it saw, which must not be a key or the secret.
     problem.fault += fmt::format(" ({})", error.description());
   }
   return Error{problem};

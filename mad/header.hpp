@@ -20,8 +20,12 @@ enum class Class : std::uint8_t {
   performance = 0x04,
   device_management = 0x06,
   ping = 0x32,
+  weft = 0x33,  // between Weft SMs, under `weft_oui`
   directed = 0x81,
 };
+
+// From the locally administered range, so it is no vendor's.
+inline constexpr std::uint32_t weft_oui = 0x025746;
 
 enum class Method : std::uint8_t {
   get = 0x01,

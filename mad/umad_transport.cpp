@@ -125,6 +125,7 @@ void UmadTransport::open_and_claim() {
     register_or_throw(Class::directed, {get, set, trap, trap_repress});
     register_or_throw(Class::lid_routed, {get, set, trap, trap_repress});
     register_or_throw(Class::administration, {get, set, get_table, get_multi, remove});
+    register_class(Class::weft, {get});  // an SM works without it, as it does beside OpenSM
   } else if (role_ == Role::ping_server) {
     register_or_throw(Class::ping, {get});
   } else if (!port_.virtual_function) {
@@ -159,8 +160,14 @@ int UmadTransport::register_class(Class management_class, std::initializer_list<
   for (const Method method : served) mask[0] |= 1L << raw(method);
   const bool is_sa = management_class == Class::administration;
   errno = 0;
-  const int agent = umad_register(fd_of(management_class), raw(management_class), is_sa ? 2 : 1,
-                                  is_sa ? 1 : 0, served.size() == 0 ? nullptr : mask.data());
+  const int fd = fd_of(management_class);
+  long* const methods = served.size() == 0 ? nullptr : mask.data();
+  std::array<std::uint8_t, 3> oui{};
+  set(oui, at_byte(0, 24), weft_oui);
+  const int agent =
+      management_class == Class::weft
+          ? umad_register_oui(fd, raw(management_class), 0, oui.data(), methods)
+          : umad_register(fd, raw(management_class), is_sa ? 2 : 1, is_sa ? 1 : 0, methods);
   if (agent < 0) return errno != 0 ? errno : -agent;  // the result is always -EPERM
   agents_[raw(management_class)] = agent;
   return 0;

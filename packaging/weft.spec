@@ -20,6 +20,7 @@ BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  pkgconfig(librdmacm)
 BuildRequires:  pkgconfig(nettle)
+BuildRequires:  pkgconfig(zlib)
 BuildRequires:  pkgconfig(sqlite3) >= 3.26
 BuildRequires:  python3
 BuildRequires:  systemd-rpm-macros

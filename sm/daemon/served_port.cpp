@@ -1,6 +1,9 @@
 #include "sm/daemon/served_port.hpp"
 
+#include <random>
+
 #include "fabric/hosts.hpp"
+#include "sm/peers/peer_packet.hpp"
 
 namespace weft::weftd {
 namespace {
@@ -28,6 +31,11 @@ class GuaranteedCallback {
   Value fallback_;
 };
 
+std::uint64_t random_word() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>{}(device);
+}
+
 }  // namespace
 
 ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
@@ -35,6 +43,9 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
                        std::function<bool()> may_be_spare)
     : loop_{context.loop},
       transport_{port, context.dry_run ? mad::Role::client : mad::Role::subnet_manager},
+      seal_{transport_,
+            loaded.config.keys,
+            {static_cast<std::uint32_t>(random_word()), random_word()}},
       label_{control::subnet_label(port.device.adapter, port.device.number)},
       state_file_{loop_,
                   context.disk,
@@ -62,12 +73,13 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
                     state_file_.store(state);
                   }};
   const sm::ConfigPointer config = config_for_port(loaded.config);
-  mad::Transport* transport = &transport_;
+  hooks.incarnation = random_word();
+  mad::Transport* transport = &seal_;
   Executor* executor = &loop_;
   if (RecordFile* record = context.record) {
     recorder_.emplace(
-        transport_, loop_, [record](const std::string& entry) { record->append(entry); },
-        record->next_manager(), *config, stored);
+        seal_, loop_, [record](const std::string& entry) { record->append(entry); },
+        record->next_manager(), *config, stored, hooks.incarnation);
     transport = &*recorder_;
     executor = &*recorder_;
   }
@@ -112,6 +124,7 @@ void ServedPort::execute(sm::AdminCommand command, sm::OutcomeHandler done) {
       loop_, std::move(done),
       sm::Outcome{.refusal =
                       Problem{"port-closed", name_of(local_port()), "is no longer served", ""}});
+  if (command.kind == sm::AdminCommand::Kind::reload) seal_.set_keys(command.config->keys);
   if (recorder_) recorder_->note(command);
   sm::carry_out(*manager_, command,
                 [callback](const sm::Outcome& outcome) { callback->call(outcome); });
@@ -130,10 +143,16 @@ void ServedPort::read_counters(std::function<void(CounterSample)> done) {
 void ServedPort::on_packet(const mad::Packet& packet) {
   if (packet.bytes.size() > 1 && mad::Class{packet.bytes[1]} == mad::Class::performance) {
     counter_window_.on_packet(packet);
+  } else if (sm::is_peer_mad(packet.bytes)) {
+    give_to_manager(seal_.opened(packet));
   } else {
-    if (recorder_) recorder_->note(packet);
-    manager_->on_packet(packet);
+    give_to_manager(packet);
   }
+}
+
+void ServedPort::give_to_manager(const mad::Packet& packet) {
+  if (recorder_) recorder_->note(packet);
+  manager_->on_packet(packet);
 }
 
 void execute_on_all(const std::vector<ServedPort*>& ports, const sm::AdminCommand& command,

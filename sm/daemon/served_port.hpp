@@ -11,6 +11,7 @@
 #include "sm/daemon/record_file.hpp"
 #include "sm/daemon/state_file.hpp"
 #include "sm/manager/recorder.hpp"
+#include "sm/peers/peer_seal.hpp"
 
 namespace weft::weftd {
 
@@ -62,9 +63,11 @@ class ServedPort {
   [[nodiscard]] sm::ConfigPointer config_for_port(const config::Config& config) const;
   [[nodiscard]] bool sees_link() const;
   void on_packet(const mad::Packet& packet);
+  void give_to_manager(const mad::Packet& packet);
 
   EventLoop& loop_;
   mad::UmadTransport transport_;
+  sm::PeerSeal seal_;
   std::string label_;
   StateFile state_file_;
   std::set<PortKey> drained_;

@@ -14,6 +14,7 @@ namespace weft::sm {
 struct Hooks {
   EventSink report;
   std::function<void(const StoredState&)> store;  // called only when it has changed
+  std::uint64_t incarnation{};  // random, so that no message of an earlier run is taken
 };
 
 using ConfigPointer = std::shared_ptr<const config::Config>;

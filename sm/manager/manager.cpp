@@ -241,6 +241,8 @@ void Manager::on_packet(const mad::Packet& packet) {
   if (!header) return;
   if (header->is_smp()) {
     if (packet.bytes.size() >= mad::mad_size) parts_->on_smp(packet, *header);
+  } else if (header->management_class == mad::Class::weft) {
+    parts_->context.peers.on_request(packet, *header);
   } else if (header->management_class == mad::Class::administration && parts_->master) {
     if (sa::Server* sa = parts_->master->state_manager.sa_server()) sa->on_request(packet);
   }

@@ -193,7 +193,7 @@ void transfer_entry(Archive& archive, RecordEntry& entry) {
   RecordLayout<Archive> fields{archive};
   fields(entry.kind, entry.manager, entry.time, entry.sent.count, entry.sent.hash);
   switch (entry.kind) {
-    case begin: return fields(entry.command.config, entry.stored);
+    case begin: return fields(entry.number, entry.command.config, entry.stored);
     case packet: return fields(entry.packet);
     case command: return fields(entry.command);
     case task:

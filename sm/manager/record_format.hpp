@@ -29,7 +29,8 @@ struct RecordEntry {
   Time time;
   SentDigest sent;  // before this input
 
-  std::uint64_t number{};  // task, job: counted as they were asked for; send_failed: the errno
+  // task, job: counted as they were asked for; send_failed: the errno; begin: the incarnation
+  std::uint64_t number{};
   mad::Packet packet;
   AdminCommand command;  // begin: only its config
   StoredState stored;

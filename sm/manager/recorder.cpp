@@ -67,13 +67,16 @@ ConfigPointer KeyMask::applied_to(const config::Config& config) {
   for (std::uint64_t* key : {&masked->keys.sm_key, &masked->keys.sa_key, &masked->keys.m_key}) {
     *key = stand_in(*key);
   }
+  if (!masked->keys.secret.empty()) masked->keys.secret = "a stand-in for the secret";
   return masked;
 }
 
 Recorder::Recorder(mad::Transport& transport, Executor& executor, Sink sink, std::uint32_t number,
-                   const config::Config& config, const StoredState& stored)
+                   const config::Config& config, const StoredState& stored,
+                   std::uint64_t incarnation)
     : transport_{transport}, executor_{executor}, sink_{std::move(sink)}, number_{number} {
   begin_input({.kind = RecordEntry::Kind::begin,
+               .number = incarnation,
                .command = {.config = mask_.applied_to(config)},
                .stored = stored});
 }

@@ -32,7 +32,7 @@ class Recorder final : public mad::Transport, public Executor {
 
   // `number` tells this manager's entries from others' in the same record.
   Recorder(mad::Transport& transport, Executor& executor, Sink sink, std::uint32_t number,
-           const config::Config& config, const StoredState& stored);
+           const config::Config& config, const StoredState& stored, std::uint64_t incarnation);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder() override;

@@ -67,11 +67,27 @@ std::optional<Problem> why_ignored(const config::Config& config, const SmInfo& i
                  fmt::format("Stop it, or add {} to election.allowed_masters.", info.port)};
 }
 
+// Another kind of SM is never sent Weft's own packets.
+static std::variant<Lid, PeerFailure> locate(const RemoteSmMap& sms, Guid port) {
+  const RemoteSm* sm = find_sm(sms, port);
+  if (sm == nullptr || sm->contact == RemoteSm::Contact::gone) return PeerFailure::unsupported;
+  if (!sm->has_answered) return PeerFailure::silent;
+  if (!sm->is_weft()) return PeerFailure::unsupported;
+  if (sm->why_ignored) return PeerFailure::untrusted;
+  if (sm->lid == no_lid) return PeerFailure::silent;
+  return sm->lid;
+}
+
 RemoteSms::RemoteSms(SmContext& context, Task on_change)
     : context_{context},
       on_change_{std::move(on_change)},
       batch_{context.window, mad::Priority::urgent},
-      doubt_timeout_{context.executor} {}
+      doubt_timeout_{context.executor} {
+  const auto own_port = [&context] {
+    return context.local_port() != nullptr ? context.local_port()->guid : Guid{};
+  };
+  context.peers.set_directory({own_port, [this](Guid port) { return locate(sms_, port); }});
+}
 
 void RemoteSms::sync() {
   const Fabric& fabric = *context_.fabric();

@@ -26,6 +26,7 @@ SmContext::SmContext(mad::Transport& transport, Executor& executor, Hooks hooks,
       executor{executor},
       window{transport, executor},
       discovery{window},
+      peers{transport, window, hooks.incarnation},
       hooks_{std::move(hooks)},
       stored_{std::move(stored)} {
   discovery.leave_silent_ports();
@@ -39,6 +40,7 @@ void SmContext::configure(ConfigPointer config) {
   config_ = std::move(config);
   const config::Wire& wire = config_->wire;
   window.set_limits({wire.in_flight, wire.per_target, wire.timeout, wire.retries});
+  peers.set_trust(config::trust_of(config_->keys));
   discovery.set_m_key(config_->keys.m_key);
   discovery.set_names(config_->subnet.node_names);
 }

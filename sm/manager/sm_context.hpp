@@ -8,6 +8,7 @@
 #include "sm/manager/flapping_links.hpp"
 #include "sm/manager/hooks.hpp"
 #include "sm/manager/topology_events.hpp"
+#include "sm/peers/peer_channel.hpp"
 
 namespace weft::sm {
 
@@ -55,6 +56,7 @@ class SmContext {
   Executor& executor;
   mad::Window window;
   discovery::Discovery discovery;
+  PeerChannel peers;
   FlappingLinks flapping_links;
   SweepCounters activity;
   Task on_refresh;

@@ -23,7 +23,7 @@ class ReplayedManager final : public mad::Transport, public Executor {
   bool play(const sm::RecordEntry& entry) {
     now_ = entry.time;
     if (entry.kind == Kind::begin) {
-      manager_.emplace(*this, *this, sm::Hooks{report_, [](const sm::StoredState&) {}},
+      manager_.emplace(*this, *this, sm::Hooks{.report = report_, .incarnation = entry.number},
                        entry.command.config, entry.stored);
       return true;
     }

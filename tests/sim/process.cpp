@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "mad/header.hpp"
+
 namespace weft::sim {
 namespace {
 
@@ -68,6 +70,10 @@ bool Process::claim_sm() {
     }
     agents_[management_class] = file_->register_agent(registration);
   }
+  Registration peers{raw(mad::Class::weft), 1};
+  peers.oui = mad::weft_oui;
+  peers.methods.set(methods::get);
+  agents_[peers.management_class] = file_->register_agent(peers);
   return holds_issm_ = open_issm(network_, port_);
 }
 

@@ -17,19 +17,24 @@ Sm::Sm(sim::Network& network, sim::Port& port, config::Config config)
 void Sm::launch() {
   kill();
   process = std::make_unique<sim::Process>(network, port);
-  const sm::Hooks hooks{.report =
-                            [this](Finding event) {
-                              if (on_event) on_event(event);
-                              events.push_back(std::move(event));
-                            },
-                        .store =
-                            [this](const sm::StoredState& state) {
-                              disk = state;
-                              if (on_store) on_store();
-                            }};
-  manager = std::make_unique<sm::Manager>(*process, *process, hooks,
+  const std::uint32_t run = network.next_id();
+  seal = std::make_unique<sm::PeerSeal>(*process, config.keys, sm::PeerSeal::Nonce{run});
+  sm::Hooks hooks{.report =
+                      [this](Finding event) {
+                        if (on_event) on_event(event);
+                        events.push_back(std::move(event));
+                      },
+                  .store =
+                      [this](const sm::StoredState& state) {
+                        disk = state;
+                        if (on_store) on_store();
+                      }};
+  hooks.incarnation = std::uint64_t{run} << 32;
+  manager = std::make_unique<sm::Manager>(*seal, *process, hooks,
                                           std::make_shared<const config::Config>(config), disk);
-  process->on_packet = [this](const mad::Packet& packet) { manager->on_packet(packet); };
+  process->on_packet = [this](const mad::Packet& packet) {
+    manager->on_packet(seal->opened(packet));
+  };
 }
 
 Sm& Sm::start() {
@@ -77,6 +82,7 @@ sm::Outcome Sm::sweep(bool rebalance) {
 }
 
 sm::Outcome Sm::reload() {
+  seal->set_keys(config.keys);
   return await([&](sm::OutcomeHandler done) {
     manager->reload(std::make_shared<const config::Config>(config), std::move(done));
   });

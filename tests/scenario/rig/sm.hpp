@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sm/manager/manager.hpp"
+#include "sm/peers/peer_seal.hpp"
 #include "tests/sim/process.hpp"
 
 namespace weft::scenario {
@@ -47,6 +48,7 @@ class Sm {
   std::function<void(const Finding&)> on_event;
   std::function<void()> on_store;
   std::unique_ptr<sim::Process> process;
+  std::unique_ptr<sm::PeerSeal> seal;
   std::unique_ptr<sm::Manager> manager;
 
  private:

@@ -1,0 +1,57 @@
+// The messages between SMs: the packets of the channel, and the body of each topic.
+#include <cstdlib>
+
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include "sm/peers/peer_server.hpp"
+
+namespace {
+
+using namespace weft;
+
+// Packets as an SM that knows the secret could send them. Small numbers make them meet.
+void fuzz_packets(FuzzedDataProvider& input) {
+  sm::PeerServer server{0};
+  const sm::Registration echo = server.serve(
+      sm::Topic::state,
+      [](Guid, const std::string& body, const sm::Respond& respond) { respond(body + body); });
+  sm::PeerServer::Caller caller{Guid{0}, [](Guid port) { return raw(port) < 4; }, {}};
+  while (input.remaining_bytes() != 0) {
+    const sm::PeerPacket sent{
+        .kind = static_cast<sm::PeerPacket::Kind>(input.ConsumeIntegralInRange(0, 4)),
+        .topic = static_cast<sm::Topic>(input.ConsumeIntegralInRange(0, 6)),
+        .session = input.ConsumeIntegralInRange(0U, 3U),
+        .call = input.ConsumeIntegral<std::uint8_t>(),
+        .total = input.ConsumeIntegral<std::uint32_t>(),
+        .offset = input.ConsumeIntegral<std::uint16_t>(),
+        .data = input.ConsumeRandomLengthString(sm::peer_data_bytes)};
+    caller.now += std::chrono::seconds{input.ConsumeIntegralInRange(0, 6)};
+    const auto received = sm::decode_peer_packet(sm::encode_peer_packet({}, sent));
+    if (!received || server.answer(*received, caller).data.size() > sm::peer_data_bytes) {
+      std::abort();
+    }
+  }
+}
+
+void fuzz_packing(const std::string& body) {
+  sm::unpack_peer_body(body);
+  if (sm::unpack_peer_body(sm::pack_peer_body(body)) != body) std::abort();
+}
+
+// Each takes any bytes without harm.
+void (*const body_readers[])(const std::string&) = {
+    fuzz_packing,
+};
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  FuzzedDataProvider input{data, size};
+  const auto choice = input.ConsumeIntegralInRange<std::size_t>(0, std::size(body_readers));
+  if (choice == std::size(body_readers)) {
+    fuzz_packets(input);
+  } else {
+    body_readers[choice](input.ConsumeRemainingBytesAsString());
+  }
+  return 0;
+}
