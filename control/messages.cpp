@@ -15,7 +15,7 @@ void json_fields(MaybeConst<Asker> auto& m, auto& field) { field("user", m.user)
 void json_fields(MaybeConst<Request> auto& m, auto& field) {
   field("command", m.command)("ca", m.ca)("port", m.port)("nodes", m.nodes);
   field("rebalance", m.rebalance)("dry_run", m.dry_run)("follow", m.follow)("since", m.since);
-  field("with_hosts", m.with_hosts)("asker", m.asker);
+  field("with_hosts", m.with_hosts)("asker", m.asker)("force", m.force);
 }
 void json_fields(MaybeConst<Summary> auto& m, auto& field) {
   field("prefix", m.prefix)("hosts", m.hosts)("switches", m.switches)("routers", m.routers);
@@ -29,6 +29,7 @@ void json_fields(MaybeConst<Summary> auto& m, auto& field) {
 }
 void json_fields(MaybeConst<Election> auto& m, auto& field) {
   field("managers", m.managers)("why_master", m.why_master)("on_masters_host", m.on_masters_host);
+  field("differences", m.differences);
 }
 void json_fields(MaybeConst<Outcome> auto& m, auto& field) {
   field("writes", m.writes)("seconds", m.seconds)("changes", m.changes)("new_master", m.new_master);
@@ -64,14 +65,14 @@ void json_fields(MaybeConst<SubnetReport> auto& m, auto& field) {
   field("ca", m.ca)("port", m.port)("guid", m.guid)("state", m.state)("health", m.health);
   field("problems", m.problems)("refusal", m.refusal)("summary", m.summary);
   field("election", m.election)("refused_joins", m.refused_joins)("groups", m.groups);
-  field("partitions", m.partitions)("path", m.path)("outcome", m.outcome);
+  field("partitions", m.partitions)("path", m.path)("outcome", m.outcome)("policy", m.policy);
   field("other_ports", m.other_ports)("answered_by", m.answered_by)("from_fabric", m.from_fabric);
   field("spare", m.spare)("findings", m.findings)("silenced", m.silenced)("monitor", m.monitor);
 }
 void json_fields(MaybeConst<PastEvent> auto& m, auto& field) {
   field("time", m.time)("severity", m.severity)("subnet", m.subnet);
   json_fields(m.what, field);
-  field("cleared", m.cleared);
+  field("cleared", m.cleared)("from", m.from)("id", m.id);
 }
 void json_fields(MaybeConst<Reply> auto& m, auto& field) {
   field("error", m.error)("version", m.version)("subnets", m.subnets)("problems", m.problems);

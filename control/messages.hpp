@@ -25,6 +25,7 @@ struct Request {
   std::vector<std::string> nodes;  // as typed
   bool rebalance{};
   bool dry_run{};
+  bool force{};                // reload: even a policy that has been superseded
   bool with_hosts{};           // drain: its own hosts may go on using it
   std::optional<Asker> asker;  // set by the daemon that takes the request from its socket
   bool follow{};               // further replies come, one for each new event
@@ -46,6 +47,7 @@ struct Election {
   std::vector<KnownSm> managers;
   std::string why_master;
   std::vector<Guid> on_masters_host;  // the other SMs there, which would fail together with it
+  std::vector<Problem> differences;   // between the SMs
 };
 
 struct Outcome {
@@ -142,7 +144,8 @@ struct SubnetReport {
   std::optional<std::vector<Group>> groups;
   std::optional<std::vector<Partition>> partitions;
   std::optional<Path> path;
-  std::optional<Outcome> outcome;  // sweep, reload, handover, drain, undrain
+  std::optional<std::vector<std::string>> policy;  // the policy in force, as lines of TOML
+  std::optional<Outcome> outcome;                  // sweep, reload, handover, drain, undrain
 };
 
 struct PastEvent {
@@ -152,6 +155,8 @@ struct PastEvent {
   Problem what;
   // Only for the findings of the daemon's checks: false when one is raised, true when it ends.
   std::optional<bool> cleared;
+  // Only for the events of another SM: its name, and what tells this event from all others.
+  std::optional<std::string> from, id;
 
   bool operator==(const PastEvent&) const = default;
 };

@@ -16,6 +16,7 @@ constexpr bool at_master = true;
 constexpr auto request_rows = std::to_array<RequestRow>({
     {"status", {Effect::reads}},
     {"sms", {Effect::reads}},
+    {"policy", {Effect::reads}},
     {"events", {Effect::reads}},
     {"groups", {Effect::reads, at_master}},
     {"partitions", {Effect::reads, at_master}},

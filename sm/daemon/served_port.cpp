@@ -72,6 +72,10 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
                     had_link_ = had_link_ || sees_link();
                     state_file_.store(state);
                   }};
+  state_file_.on_stored = [this](std::uint64_t count, const std::optional<Problem>& failure) {
+    if (recorder_) recorder_->note_stored(count, failure);
+    manager_->on_stored(count, failure);
+  };
   const sm::ConfigPointer config = config_for_port(loaded.config);
   hooks.incarnation = random_word();
   mad::Transport* transport = &seal_;

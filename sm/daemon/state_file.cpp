@@ -5,91 +5,16 @@
 
 #include <unistd.h>
 
-#include "ib/json.hpp"
 #include "ib/problem.hpp"
 #include "sm/daemon/file_writes.hpp"
 
 namespace weft::weftd {
 namespace {
 
-constexpr unsigned state_version = 1;
 constexpr std::size_t max_state_bytes = 64 << 20;
 constexpr Duration write_retry_interval = 30s;
 
-struct LeaseEntry {
-  Guid guid{};
-  LidRange lids;
-};
-struct AliasEntry {
-  Guid guid{};
-  std::uint8_t index{};
-  Guid alias{};
-};
-struct GroupEntry {
-  Gid mgid;
-  Lid mlid{};
-};
-
-void json_fields(MaybeConst<LeaseEntry> auto& m, auto& field) {
-  field("guid", m.guid)("lid", m.lids.base)("lmc", m.lids.lmc);
-}
-void json_fields(MaybeConst<AliasEntry> auto& m, auto& field) {
-  field("guid", m.guid)("index", m.index)("alias", m.alias);
-}
-void json_fields(MaybeConst<GroupEntry> auto& m, auto& field) {
-  field("mgid", m.mgid)("mlid", m.mlid);
-}
-
-sm::StoredState read_entries(const JsonReader& file) {
-  sm::StoredState state;
-  for (const auto& [guid, lids] : file["leases"].as<std::vector<LeaseEntry>>()) {
-    if (!is_unicast(lids.base) || lids.lmc > 7) file.refuse();
-    state.leases[guid] = lids;
-  }
-  for (const auto& [guid, index, alias] : file["aliases"].as<std::vector<AliasEntry>>()) {
-    if (index == 0) file.refuse();
-    state.aliases[guid][index] = alias;
-  }
-  for (const auto& [mgid, mlid] : file["groups"].as<std::vector<GroupEntry>>()) {
-    if (!is_multicast(mlid)) file.refuse();
-    state.mlids[mgid] = mlid;
-  }
-  for (const PortKey port : file["drained"].as<std::vector<PortKey>>()) {
-    if (port.number == no_route) file.refuse();
-    state.drained.insert(port);
-  }
-  return state;
-}
-
 }  // namespace
-
-std::string encode_state(const sm::StoredState& state) {
-  std::string text = fmt::format("{{\n  \"version\": {},\n  \"leases\": [", state_version);
-  const auto add = [&](const Json& entry) { entry.append_to_list(text, 4); };
-  for (const auto& [guid, lids] : state.leases) add(LeaseEntry{guid, lids});
-  text += "],\n  \"aliases\": [";
-  for (const auto& [guid, table] : state.aliases) {
-    for (const auto& [index, alias] : table) add(AliasEntry{guid, index, alias});
-  }
-  text += "],\n  \"groups\": [";
-  for (const auto& [mgid, mlid] : state.mlids) add(GroupEntry{mgid, mlid});
-  text += "],\n  \"drained\": [";
-  for (const PortKey port : state.drained) add(port);
-  return text + "]\n}\n";
-}
-
-sm::StoredState decode_state(std::string_view text, const std::string& place) {
-  try {
-    const Json document = Json::parse(text);
-    const JsonReader file = JsonReader{document}.strict();
-    const auto version = file["version"].as<unsigned>();
-    if (version == 0) file.refuse();
-    if (version == state_version) return read_entries(file);
-  } catch (const JsonError&) {
-    throw Error{{"state-damaged", place, "is damaged", ""}};
-  }
-  throw Error{{"state-too-new", place, "was written by a later version of Weft", ""}};
-}
 
 void override_leases(sm::StoredState& state, const std::map<Guid, LidRange>& leases) {
   std::set<Lid> taken;
@@ -106,6 +31,7 @@ void override_leases(sm::StoredState& state, const std::map<Guid, LidRange>& lea
 struct StateFile::WriteQueue {
   std::mutex mutex;
   std::shared_ptr<const sm::StoredState> latest;
+  std::uint64_t count{};  // of the states that have been given
   bool queued{};
 };
 
@@ -136,11 +62,11 @@ sm::StoredState StateFile::load() {
 }
 
 void StateFile::store(const sm::StoredState& state) {
-  if (access_ == Access::read_only) return;
   auto copy = std::make_shared<const sm::StoredState>(state);
   {
     const std::scoped_lock lock{queue_->mutex};
     queue_->latest = std::move(copy);
+    ++queue_->count;
   }
   write();
 }
@@ -151,28 +77,33 @@ void StateFile::write() {
     if (std::exchange(queue_->queued, true)) return;
   }
   const auto error = std::make_shared<std::error_code>();
+  const auto count = std::make_shared<std::uint64_t>();
   disk_.run(
-      [queue = queue_, path = path_, error] {
+      [queue = queue_, path = path_, access = access_, error, count] {
         std::unique_lock lock{queue->mutex};
         const auto state = queue->latest;
+        *count = queue->count;
         queue->queued = false;
         lock.unlock();
-        *error = replace_file(path, encode_state(*state));
+        if (access == Access::read_write) *error = replace_file(path, encode_state(*state));
       },
-      lifetime_.guard([this, error] { on_written(*error); }));
+      lifetime_.guard([this, error, count] { on_written(*count, *error); }));
 }
 
-void StateFile::on_written(std::error_code error) {
-  if (error) retry_.set(write_retry_interval, [this] { write(); });
-  if (std::exchange(failing_, bool{error}) == bool{error}) return;
-  if (!error) {
-    return report_({Severity::info, {"state-saved", path_, "is being written again", ""}});
+void StateFile::on_written(std::uint64_t count, std::error_code error) {
+  const bool was_failing = std::exchange(failing_, bool{error});
+  std::optional<Problem> failure;
+  if (error) {
+    retry_.set(write_retry_interval, [this] { write(); });
+    failure = {"state-not-saved", path_, "cannot be written: " + error.message(),
+               "The subnet is not affected, but after a restart an absent host may get another "
+               "LID, and recent drains and edits may be lost. Free space in the state directory or "
+               "make it writable, or name another with --state-dir."};
+    if (!was_failing) report_({Severity::warning, *failure});
+  } else if (was_failing) {
+    report_({Severity::info, {"state-saved", path_, "is being written again", ""}});
   }
-  report_({Severity::warning,
-           {"state-not-saved", path_, "cannot be written: " + error.message(),
-            "The subnet is not affected, but after a restart an absent host may get another LID. "
-            "Free space in the state directory or make it writable, or name another with "
-            "--state-dir."}});
+  if (on_stored) on_stored(count, failure);
 }
 
 }  // namespace weft::weftd

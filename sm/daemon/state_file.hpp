@@ -1,18 +1,17 @@
-// Stores what an SM keeps across restarts: LID leases, alias GUIDs, MLIDs and drained ports. There
-// is one file for each local port GUID. It does the job of OpenSM's guid2lid, and more.
+// Stores what an SM keeps across restarts, such as LID leases, drains and the policy in force.
+// There is one file for each local port GUID. It does the job of OpenSM's guid2lid, and more.
 #pragma once
 
 #include <string>
 
 #include "ib/problem.hpp"
 #include "sm/daemon/event_loop.hpp"
-#include "sm/manager/stored_state.hpp"
+#include "sm/manager/stored_parts.hpp"
 
 namespace weft::weftd {
 
-std::string encode_state(const sm::StoredState& state);
-// Throws Error: state-damaged or state-too-new.
-sm::StoredState decode_state(std::string_view text, const std::string& place);
+using sm::decode_state;
+using sm::encode_state;
 
 // The leases of OpenSM's guid2lid replace stored ones of the same port, or of the same LIDs.
 void override_leases(sm::StoredState& state, const std::map<Guid, LidRange>& leases);
@@ -30,11 +29,14 @@ class StateFile {
   // Returns at once. Of several states that wait for the disk, only the last is written.
   void store(const sm::StoredState& state);
 
+  // Runs after each write, with the number of calls to store() that it covers.
+  std::function<void(std::uint64_t count, const std::optional<Problem>& failure)> on_stored;
+
  private:
   struct WriteQueue;
 
   void write();
-  void on_written(std::error_code error);
+  void on_written(std::uint64_t count, std::error_code error);
 
   WorkerThread& disk_;
   std::string path_;

@@ -13,7 +13,8 @@ namespace weft::sm {
 
 struct Hooks {
   EventSink report;
-  std::function<void(const StoredState&)> store;  // called only when it has changed
+  // Called only when it has changed. Manager::on_stored() is to be told, later, how that went.
+  std::function<void(const StoredState&)> store;
   std::uint64_t incarnation{};  // random, so that no message of an earlier run is taken
 };
 

@@ -248,6 +248,10 @@ void Manager::on_packet(const mad::Packet& packet) {
   }
 }
 
+void Manager::on_stored(std::uint64_t count, const std::optional<Problem>& failure) {
+  parts_->context.on_stored(count, failure);
+}
+
 void Manager::sweep(bool rebalance, OutcomeHandler done) {
   if (parts_->standby) parts_->standby->sweep_soon();
   parts_->request_round({.suspects = {.everything = true}, .rebalance = rebalance},

@@ -27,6 +27,10 @@ class Manager {
 
   void on_packet(const mad::Packet& packet);
 
+  // The state that Hooks::store was given in its `count`th call is on disk, or could not be
+  // written.
+  void on_stored(std::uint64_t count, const std::optional<Problem>& failure);
+
   // Runs a heavy sweep.
   void sweep(bool rebalance, OutcomeHandler done);
   void reload(ConfigPointer config, OutcomeHandler done);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "config/show.hpp"
+#include "sm/manager/stored_parts.hpp"
 
 namespace weft::sm {
 namespace {
@@ -78,7 +79,16 @@ class RecordLayout {
   void layout(Gid& gid) { (*this)(gid.prefix, gid.interface_id); }
   void layout(LidRange& lids) { (*this)(lids.base, lids.lmc); }
   void layout(PortKey& key) { (*this)(key.node, key.number); }
-  void layout(StoredState& it) { (*this)(it.leases, it.aliases, it.mlids, it.drained); }
+  void layout(StoredState& it) {
+    std::string text = encode_state(it);
+    layout(text);
+    if (Archive::reads) it = decode_state(text, "record");
+  }
+  void layout(Problem& it) {
+    std::string code = to_string(it.code);
+    (*this)(code, it.place, it.fault, it.cure, it.ports);
+    it.code = Code::received(code);
+  }
   void layout(AdminCommand& command) {
     (*this)(command.kind, command.config, command.successor, command.place, command.asker);
   }
@@ -199,6 +209,7 @@ void transfer_entry(Archive& archive, RecordEntry& entry) {
     case task:
     case job:
     case send_failed: return fields(entry.number);
+    case stored: return fields(entry.number, entry.failure);
     case end: return;
   }
   throw Error{{"record-damaged", "record", "has an entry of an unknown kind", ""}};

@@ -22,7 +22,7 @@ struct SentDigest {
 
 // One input of one manager.
 struct RecordEntry {
-  enum class Kind : std::uint8_t { begin, packet, task, job, command, send_failed, end };
+  enum class Kind : std::uint8_t { begin, packet, task, job, command, send_failed, end, stored };
 
   Kind kind{};
   std::uint32_t manager{};  // the managers of one daemon share a file
@@ -31,6 +31,7 @@ struct RecordEntry {
 
   // task, job: counted as they were asked for; send_failed: the errno; begin: the incarnation
   std::uint64_t number{};
+  std::optional<Problem> failure;  // stored, whose number is the count
   mad::Packet packet;
   AdminCommand command;  // begin: only its config
   StoredState stored;

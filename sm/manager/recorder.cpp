@@ -94,6 +94,10 @@ void Recorder::note(AdminCommand command) {
   begin_input({.kind = RecordEntry::Kind::command, .command = std::move(command)});
 }
 
+void Recorder::note_stored(std::uint64_t count, const std::optional<Problem>& failure) {
+  begin_input({.kind = RecordEntry::Kind::stored, .number = count, .failure = failure});
+}
+
 std::error_code Recorder::send(const mad::Address& to, mad::Bytes message, Duration patience) {
   const std::error_code error = transport_.send(to, message, patience);
   if (error) {

@@ -40,6 +40,7 @@ class Recorder final : public mad::Transport, public Executor {
   // Call these just before the manager is given the same.
   void note(const mad::Packet& packet);
   void note(AdminCommand command);
+  void note_stored(std::uint64_t count, const std::optional<Problem>& failure);
 
   std::error_code send(const mad::Address& to, mad::Bytes message, Duration patience) override;
   [[nodiscard]] Time now() const override { return now_; }

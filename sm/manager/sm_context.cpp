@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fabric/names.hpp"
+#include "sm/manager/state_merge.hpp"
 #include "sm/plan/grouped_problems.hpp"
 
 namespace weft::sm {
@@ -33,16 +34,69 @@ SmContext::SmContext(mad::Transport& transport, Executor& executor, Hooks hooks,
   configure(std::move(config));
 }
 
-void SmContext::configure(ConfigPointer config) {
-  if (config_ && config_->keys.m_key != 0 && config_->keys.m_key != config->keys.m_key) {
+void SmContext::configure(ConfigPointer file) {
+  if (config_ && config_->keys.m_key != 0 && config_->keys.m_key != file->keys.m_key) {
     former_m_key_ = config_->keys.m_key;
   }
-  config_ = std::move(config);
+  file_ = ConfigFile{std::move(file)};
+  update_config();
+}
+
+void SmContext::update_config() {
+  config_ = with_policy_in_force(file_, stored_);
   const config::Wire& wire = config_->wire;
   window.set_limits({wire.in_flight, wire.per_target, wire.timeout, wire.retries});
   peers.set_trust(config::trust_of(config_->keys));
   discovery.set_m_key(config_->keys.m_key);
   discovery.set_names(config_->subnet.node_names);
+}
+
+void SmContext::note_change(const void* part) {
+  for (const StoredPart& one : stored_parts()) {
+    if (one.address(stored_) == part) return store_with_stamp(one);
+  }
+  save();
+}
+
+void SmContext::store_with_stamp(const StoredPart& part) {
+  name_writer();
+  stamp(stored_, part);
+  save();
+}
+
+// Not the port GUID, which an SM that has lost its state file would share with its former self.
+void SmContext::name_writer() {
+  if (stored_.own.writer == 0) stored_.own.writer = hooks_.incarnation;
+}
+
+void SmContext::store_with_history(const std::function<void(StoredState&)>& change) {
+  name_writer();
+  change(stored_);
+  ++changes_taken_;
+  save();
+}
+
+void SmContext::save() {
+  if (!hooks_.store) return;
+  disk_.on_write();
+  hooks_.store(stored_);
+}
+
+void SmContext::when_stored(StoredHandler done) {
+  if (disk_.has_failed()) save();  // there may be room again
+  if (!await_standbys) return when_on_disk(std::move(done));
+  struct Both {
+    StoredHandler done;
+    std::optional<Problem> failure;
+    int left = 2;
+  };
+  const auto one_ended = [both = std::make_shared<Both>(Both{std::move(done)})](
+                             const std::optional<Problem>& failure) {
+    if (!both->failure) both->failure = failure;
+    if (--both->left == 0) both->done(both->failure);
+  };
+  when_on_disk(one_ended);
+  await_standbys(one_ended);
 }
 
 TopologyChanges SmContext::refresh() {

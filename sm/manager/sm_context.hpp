@@ -5,8 +5,10 @@
 #include <memory>
 
 #include "discovery/discovery.hpp"
+#include "sm/manager/disk_waiters.hpp"
 #include "sm/manager/flapping_links.hpp"
 #include "sm/manager/hooks.hpp"
+#include "sm/manager/policy_in_force.hpp"
 #include "sm/manager/topology_events.hpp"
 #include "sm/peers/peer_channel.hpp"
 
@@ -16,13 +18,21 @@ namespace weft::sm {
 Problem at_local_port(const Fabric& fabric, Problem problem);
 Problem local_link_down(const Fabric& fabric);
 
+struct StoredPart;
+
 class SmContext {
  public:
   SmContext(mad::Transport& transport, Executor& executor, Hooks hooks, ConfigPointer config,
             StoredState stored);
 
-  void configure(ConfigPointer config);
+  // Takes this SM's own config, as its file and flags give it.
+  void configure(ConfigPointer file);
+  [[nodiscard]] const ConfigPointer& file_config() const { return file_.config; }
+  [[nodiscard]] const ConfigFile& file() const { return file_; }
+  // The config in effect: the file's settings, with the policy in force laid over them.
   [[nodiscard]] const ConfigPointer& config() const { return config_; }
+  // Makes config() anew, after a change to what it is made of.
+  void update_config();
 
   // The M_Key that a reload has replaced.
   [[nodiscard]] std::optional<std::uint64_t> former_m_key() const { return former_m_key_; }
@@ -44,7 +54,25 @@ class SmContext {
   void store(Part StoredState::* part, const Part& value) {
     if (stored_.*part == value) return;
     stored_.*part = value;
-    if (hooks_.store) hooks_.store(stored_);
+    note_change(&(stored_.*part));
+  }
+  // For another SM's changes: `change` keeps the parts' history itself.
+  void store_with_history(const std::function<void(StoredState&)>& change);
+  // Rises whenever another SM's changes are taken.
+  [[nodiscard]] std::uint64_t changes_taken() const { return changes_taken_; }
+
+  // `done` runs once the present state is on this host's disk, and on that of each standby that
+  // shares state and answers. Or it runs after at most 10 s with why that is not so; the change
+  // stays in effect, and is stored as soon as it can be. It never runs before this returns.
+  void when_stored(StoredHandler done);
+  // The same for this host's disk alone.
+  void when_on_disk(StoredHandler done) { disk_.when_written(std::move(done)); }
+  // The config that a reload of this file would put in effect here.
+  [[nodiscard]] ConfigPointer config_after_reload(ConfigPointer file, bool force = false) const {
+    return force ? file : with_policy_in_force(ConfigFile{std::move(file)}, {});
+  }
+  void on_stored(std::uint64_t count, const std::optional<Problem>& failure) {
+    disk_.on_written(count, failure);
   }
 
   void report(Severity severity, Problem what) const;
@@ -60,12 +88,22 @@ class SmContext {
   FlappingLinks flapping_links;
   SweepCounters activity;
   Task on_refresh;
+  // Set by the sharing of state: waits until the standbys have stored the present state.
+  std::function<void(StoredHandler)> await_standbys;
 
  private:
+  void note_change(const void* part);
+  void store_with_stamp(const StoredPart& part);
+  void name_writer();
+  void save();
+
   Hooks hooks_;
+  ConfigFile file_;
   ConfigPointer config_;
   std::optional<std::uint64_t> former_m_key_;
   StoredState stored_;
+  DiskWaiters disk_{executor};
+  std::uint64_t changes_taken_{};
   std::shared_ptr<const Fabric> fabric_ = std::make_shared<const Fabric>();
 };
 

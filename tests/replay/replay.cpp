@@ -30,6 +30,7 @@ class ReplayedManager final : public mad::Transport, public Executor {
     if (!manager_) return false;
     if (entry.kind == Kind::packet) manager_->on_packet(entry.packet);
     if (entry.kind == Kind::command) carry_out(*manager_, entry.command, [](const sm::Outcome&) {});
+    if (entry.kind == Kind::stored) manager_->on_stored(entry.number, entry.failure);
     if (entry.kind == Kind::end) manager_.reset();
     if (entry.kind != Kind::task && entry.kind != Kind::job) return true;
     const auto task = tasks_.extract(entry.number);

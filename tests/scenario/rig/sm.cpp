@@ -17,6 +17,7 @@ Sm::Sm(sim::Network& network, sim::Port& port, config::Config config)
 void Sm::launch() {
   kill();
   process = std::make_unique<sim::Process>(network, port);
+  stores_ = 0;
   const std::uint32_t run = network.next_id();
   seal = std::make_unique<sm::PeerSeal>(*process, config.keys, sm::PeerSeal::Nonce{run});
   sm::Hooks hooks{.report =
@@ -24,17 +25,25 @@ void Sm::launch() {
                         if (on_event) on_event(event);
                         events.push_back(std::move(event));
                       },
-                  .store =
-                      [this](const sm::StoredState& state) {
-                        disk = state;
-                        if (on_store) on_store();
-                      }};
+                  .store = [this](const sm::StoredState& state) { store(state); }};
   hooks.incarnation = std::uint64_t{run} << 32;
   manager = std::make_unique<sm::Manager>(*seal, *process, hooks,
                                           std::make_shared<const config::Config>(config), disk);
   process->on_packet = [this](const mad::Packet& packet) {
     manager->on_packet(seal->opened(packet));
   };
+}
+
+void Sm::store(const sm::StoredState& state) {
+  std::optional<Problem> failure;
+  if (disk_is_full) {
+    failure = Problem{"state-not-saved", "the disk", "is full", ""};
+  } else {
+    disk = state;
+  }
+  if (on_store) on_store();
+  process->at(process->now(),
+              [this, count = ++stores_, failure] { manager->on_stored(count, failure); });
 }
 
 Sm& Sm::start() {

@@ -44,6 +44,7 @@ class Sm {
   sim::Port& port;
   config::Config config;
   sm::StoredState disk;
+  bool disk_is_full{};
   std::vector<Finding> events;
   std::function<void(const Finding&)> on_event;
   std::function<void()> on_store;
@@ -53,9 +54,11 @@ class Sm {
 
  private:
   void launch();
+  void store(const sm::StoredState& state);
   sm::Outcome await(const std::function<void(sm::OutcomeHandler)>& ask);
 
   std::optional<sm::Outcome> settled_;
+  std::uint64_t stores_{};
 };
 
 config::Config with_priority(std::uint8_t priority);
