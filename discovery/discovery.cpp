@@ -1,5 +1,7 @@
 #include "discovery/discovery.hpp"
 
+#include <utility>
+
 #include "discovery/sweep.hpp"
 
 namespace weft::discovery {
@@ -7,6 +9,8 @@ namespace weft::discovery {
 void Suspects::merge(const Suspects& more) {
   everything |= more.everything;
   flagged_switches |= more.flagged_switches;
+  for_election |= more.for_election;
+  check |= more.check;
   end_ports.insert(more.end_ports.begin(), more.end_ports.end());
   cables.insert(more.cables.begin(), more.cables.end());
 }
@@ -38,8 +42,11 @@ void Discovery::sweep(Suspects suspects, bool acknowledge, Task done) {
   suspects.everything |= std::exchange(interrupted_, false);
   sweep_ = std::make_unique<Sweep>(window_, known_, suspects,
                                    Sweep::Options{acknowledge, waits_for_all_});
-  sweep_->start([this, done = std::move(done)] {
-    sweep_.reset();
+  sweep_->start([=, this, waits = suspects.for_election, done = std::move(done)] {
+    const bool check_has_failed = std::exchange(sweep_, nullptr)->check_has_failed();
+    if (check_has_failed) {
+      return sweep({.everything = true, .for_election = waits}, acknowledge, done);
+    }
     give_names();
     done();
   });
@@ -59,6 +66,19 @@ void Discovery::cancel() {
   sweep_->abandon();
   sweep_.reset();
   interrupted_ = true;
+}
+
+void Discovery::adopt(const Fabric& fabric) {
+  cancel();
+  interrupted_ = false;
+  known_.draft = Draft{fabric};
+  known_.paths.clear();
+  known_.silent.clear();
+  for (const PortId port : fabric.end_ports()) {
+    if (fabric.node_of(port).silent && port != fabric.origin()) {
+      known_.silent.insert(fabric.key(port));
+    }
+  }
 }
 
 Guid Discovery::local_guid() const {

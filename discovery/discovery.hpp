@@ -24,11 +24,15 @@ struct Suspects {
   bool flagged_switches{};
   // Wait for a few newly silent ports, since a master SM may be behind one that is only slow.
   bool for_election{};
+  // Check cheaply that a topology which was right when PortStateChange was last cleared still is:
+  // read every end port, but the ports of flagged switches only. If another SM has been at work, or
+  // a switch does not answer, a heavy sweep follows.
+  bool check{};
   std::set<PortKey> end_ports;  // reread whole; port 0 stands for a switch and all its ports
   std::set<PortKey> cables;     // reread this port, and ask who is behind it
 
   [[nodiscard]] bool empty() const {
-    return !everything && !flagged_switches && end_ports.empty() && cables.empty();
+    return !everything && !check && !flagged_switches && end_ports.empty() && cables.empty();
   }
   void merge(const Suspects& more);
 };
@@ -67,6 +71,9 @@ class Discovery {
   void sweep(Task done) { sweep({.everything = true}, false, std::move(done)); }
   // The next sweep is then a heavy sweep, since this one may have left the topology half updated.
   void cancel();
+  // Takes another SM's topology, whose origin must be the local port. No node can be addressed
+  // until a sweep has found the directed routes, which costs no SMP beyond the local port.
+  void adopt(const Fabric& fabric);
   [[nodiscard]] bool is_sweeping() const { return sweep_ != nullptr; }
 
   // Empty if the local port did not answer.

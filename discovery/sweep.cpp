@@ -20,13 +20,15 @@ Sweep::Sweep(mad::Window& window, Knowledge& known, const Suspects& suspects, Op
       acknowledge_{options.acknowledge},
       waits_for_all_{options.waits_for_all},
       waits_for_a_few_{suspects.for_election},
-      init_is_fresh_{suspects.flagged_switches && !suspects.everything},
+      init_is_fresh_{suspects.flagged_switches && !suspects.everything && !suspects.check},
+      is_check_{suspects.check && !suspects.everything},
       batch_{window},
       background_{window, mad::Priority::background} {
   draft_.for_each_port([&](PortKey key, const Draft::DraftPort& port) {
     if (port.guid != Guid{}) by_port_guid_[port.guid] = key;
   });
   if (suspects.everything) suspect_everything();
+  if (is_check_) check_everything();
   for (const PortKey end_port : suspects.end_ports) {
     record(end_port).to_read = true;
     known_.silent.erase(end_port);
@@ -37,7 +39,7 @@ Sweep::Sweep(mad::Window& window, Knowledge& known, const Suspects& suspects, Op
     check_path_to(known_.end_port_of(port));
   }
   for (const auto& [guid, node] : draft_.nodes()) {
-    if (suspects.flagged_switches && node.switch_info.port_state_changed) {
+    if (suspects.flagged_switches && !is_check_ && node.switch_info.port_state_changed) {
       record({guid, management_port}).port_state_changed = true;
     }
   }
@@ -58,6 +60,18 @@ void Sweep::suspect_everything() {
   draft_.for_each_port([&](PortKey key, const Draft::DraftPort& port) {
     if (port.guid != Guid{}) record(key).to_read = true;
     if (port.peer || port.gap != Gap::none) record(key).to_probe = true;
+  });
+}
+
+// A host is probed before it is read, so that one which has hung costs only a brief wait.
+void Sweep::check_everything() {
+  known_.silent.clear();
+  draft_.for_each_port([&](PortKey key, const Draft::DraftPort& port) {
+    if (port.guid != Guid{}) {
+      (key.number == management_port ? record(key).to_check_switch : record(key).to_check) = true;
+    }
+    const bool leads_to_host = port.peer && !draft_[port.peer->node].is_switch();
+    if (leads_to_host || port.gap != Gap::none) record(key).to_probe = true;
   });
 }
 
@@ -112,6 +126,9 @@ void Sweep::read_level() {
     if (!known_.paths.contains(end_port)) continue;
     const bool is_read_whole = std::exchange(record(end_port).to_read, false);
     if (is_read_whole) read(end_port);
+    if (std::exchange(record(end_port).to_check_switch, false) && !is_read_whole) {
+      check_switch(end_port);
+    }
     if (std::exchange(record(end_port).port_state_changed, false) && !is_read_whole) {
       read_switch_ports(end_port.node, true);
     }

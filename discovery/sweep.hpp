@@ -32,6 +32,8 @@ class Sweep {
   void start(Task done);
   // Forgets the nodes that were found and never read.
   void abandon();
+  // This was a check, and it found that PortStateChange cannot be relied on.
+  [[nodiscard]] bool check_has_failed() const { return check_has_failed_; }
 
  private:
   // What this sweep has done with one port, and has yet to do.
@@ -40,6 +42,7 @@ class Sweep {
     PortKey reached_by;         // the last hop of its directed route
     std::uint8_t failures{};    // directed routes by which it did not answer
     bool to_read{}, is_read{};  // NodeDescription, SwitchInfo and every PortInfo
+    bool to_check_switch{};     // SwitchInfo and port 0, and the rest only if those have changed
     bool is_new{};              // first seen in this sweep
     bool port_state_changed{};  // an earlier sweep left that bit set in its SwitchInfo
 
@@ -61,6 +64,7 @@ class Sweep {
 
   // The walk, in sweep.cpp.
   void suspect_everything();
+  void check_everything();
   void check_path_to(PortKey end_port);
   void on_origin(const mad::Reply& reply);
   void read_level();
@@ -73,6 +77,7 @@ class Sweep {
 
   // Reading nodes and ports, in sweep_reading.cpp.
   void read(PortKey end_port);
+  void check_switch(PortKey port0);
   void read_switch_ports(Guid node, bool skip_init);
   void read_port(PortKey port, Task then = {});
   void on_port_info(PortKey port, const PortInfo& info);
@@ -107,6 +112,7 @@ class Sweep {
   Draft& draft_;
   const bool acknowledge_, waits_for_all_, waits_for_a_few_;
   const bool init_is_fresh_;  // the links known to be in Init were seen a moment ago
+  const bool is_check_;
   mad::Batch batch_, background_;
   Task done_;
 
@@ -118,7 +124,7 @@ class Sweep {
   std::map<PortKey, mad::NodeAnswer> claims_;  // answers that the other end has yet to confirm
   std::map<PortKey, unsigned> unanswered_;     // this level's probes, with their tries so far
   unsigned fruitless_rounds_{};
-  bool had_last_chance_{};
+  bool had_last_chance_{}, check_has_failed_{};
 };
 
 }  // namespace weft::discovery

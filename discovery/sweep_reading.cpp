@@ -26,6 +26,21 @@ void Sweep::read(PortKey end_port) {
   });
 }
 
+void Sweep::check_switch(PortKey port0) {
+  const auto on_reply = [=, this](const mad::Reply& reply) {
+    if (!reply.ok()) return on_no_answer(port0);
+    if (!known_.paths.contains(port0)) return;
+    const SwitchInfo info = mad::decode_switch_info(mad::smp_data(reply.bytes));
+    SwitchInfo& known = draft_[port0.node].switch_info;
+    if (info.port_state_changed || info.settings.linear_top != known.settings.linear_top) {
+      return read(port0);
+    }
+    known = info;
+    read_port(port0);
+  };
+  batch_.ask(mad::smp_get(*known_.agent(port0), Attribute::switch_info), on_reply);
+}
+
 // PortStateChange is cleared before the ports are read, so that no change can fall between the two.
 void Sweep::read_switch_ports(Guid node, bool skip_init) {
   const auto read_ports = [=, this] {
@@ -127,6 +142,9 @@ void Sweep::on_port_info(PortKey key, const PortInfo& info) {
   Draft::DraftPort& port = draft_[key];
   const bool changed = port.info.state != info.state;
   const bool went_back = info.state < port.info.state;
+  // A master gives the switches its SM LID before it writes a route.
+  check_has_failed_ |= is_check_ && key.number == management_port &&
+                       info.settings.sm_lid != port.info.settings.sm_lid;
   port.info = info;
   if (key.number == management_port) return;
   if (changed) known_.silent_ports.forget(key);
@@ -158,6 +176,7 @@ void Sweep::on_port_info(PortKey key, const PortInfo& info) {
 void Sweep::on_no_answer(PortKey end_port) {
   constexpr unsigned paths_to_try = 2;
   if (known_.paths.erase(end_port) == 0) return;
+  check_has_failed_ |= is_check_ && end_port.number == management_port;
   record(end_port).is_read = false;
   if (end_port == draft_.origin) {
     draft_.origin.reset();

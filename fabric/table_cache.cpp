@@ -1,5 +1,7 @@
 #include "fabric/table_cache.hpp"
 
+#include <utility>
+
 namespace weft {
 
 const Block* TableCache::find(Guid device, Table table, std::uint32_t modifier) const {
@@ -33,6 +35,7 @@ std::vector<std::pair<std::uint32_t, const Block*>> TableCache::blocks(Guid devi
 }
 
 void TableCache::store(Guid device, Table table, std::uint32_t modifier, const Block& bytes) {
+  note({device, table, modifier});
   Device& tables = devices_[device];
   if (table == Table::lft) {
     // In small steps: these are the bulk of an SM's memory, and doubling would waste up to half.
@@ -48,11 +51,32 @@ void TableCache::store(Guid device, Table table, std::uint32_t modifier, const B
 void TableCache::forget(Guid device, Table table, std::uint32_t modifier) {
   const auto found = devices_.find(device);
   if (found == devices_.end()) return;
+  note({device, table, modifier});
   if (table != Table::lft) {
     found->second.others.erase({table, modifier});
   } else if (modifier < found->second.lft.size()) {
     found->second.lft[modifier].reset();
   }
+}
+
+void TableCache::forget(Guid device) {
+  if (devices_.erase(device) > 0) note({device});
+}
+
+void TableCache::log_changes(std::size_t most) {
+  log_room_ = most;
+  log_ = std::vector<Change>{};
+}
+
+// One change more than there is room for marks the overflow.
+void TableCache::note(const Change& change) {
+  if (log_room_ > 0 && log_.size() <= log_room_) log_.push_back(change);
+}
+
+std::optional<std::vector<TableCache::Change>> TableCache::take_changes() {
+  std::vector<Change> changes = std::exchange(log_, {});
+  if (changes.size() > log_room_) return std::nullopt;
+  return changes;
 }
 
 Wave TableCache::stale(const Fabric& fabric, std::span<const BlockWrite> wanted) const {

@@ -45,6 +45,15 @@ using Wave = std::vector<BlockWrite>;
 
 class TableCache {
  public:
+  // A block that was stored or forgotten.
+  struct Change {
+    Guid device{};
+    std::optional<Table> table;  // nothing if the whole device was forgotten
+    std::uint32_t modifier{};
+
+    auto operator<=>(const Change&) const = default;
+  };
+
   // Devices are named by port GUID. Null if the block is unknown.
   [[nodiscard]] const Block* find(Guid device, Table table, std::uint32_t modifier) const;
   [[nodiscard]] const Block* find(const Fabric& fabric, BlockPlace place) const {
@@ -58,7 +67,12 @@ class TableCache {
 
   void store(Guid device, Table table, std::uint32_t modifier, const Block& bytes);
   void forget(Guid device, Table table, std::uint32_t modifier);
-  void forget(Guid device) { devices_.erase(device); }
+  void forget(Guid device);
+
+  // Starts an empty log with room for so many changes. With 0, none is kept.
+  void log_changes(std::size_t most);
+  // Empties the log. Returns nothing if it has overflowed.
+  std::optional<std::vector<Change>> take_changes();
 
   // The wanted blocks that are unknown or differ.
   [[nodiscard]] Wave stale(const Fabric& fabric, std::span<const BlockWrite> wanted) const;
@@ -69,7 +83,11 @@ class TableCache {
     std::map<std::pair<Table, std::uint32_t>, Block> others;
   };
 
+  void note(const Change& change);
+
   std::unordered_map<Guid, Device> devices_;
+  std::vector<Change> log_;
+  std::size_t log_room_{};
 };
 
 }  // namespace weft

@@ -152,6 +152,8 @@ inline constexpr CatalogueEntry catalogue[] = {
 {"sm-not-allowed", "Another SM is not in `election.allowed_masters`."},
 {"sm-disabled", "The master has told this SM to be not active, so it will not take over."},
 {"paused", "The master did not run for a while, so it looks for another master before it writes again."},
+{"view-adopted", "The new master goes by its copy of the last master's tables, and audits them slowly."},
+{"view-outdated", "The new master's copy of the last master's tables does not hold, so it reads them from the devices."},
 {"handover", "Mastership is being handed over."},
 {"handover-refused", "Mastership could not be handed over. The message says why."},
 {"partitions-differ", "A standby's config has other partitions than the fabric has."},

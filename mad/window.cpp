@@ -142,7 +142,16 @@ void Window::transmit(std::uint32_t serial) {
                         !is_slow(target)};
   const Duration patience = patience_for(job, wait, attempt);
   wake_by(attempt.in_window ? attempt.overdue : job.deadline);
-  send(serial << try_bits | job.tries++, job.request, std::move(attempt), patience);
+  const bool is_permitted =
+      send(serial << try_bits | job.tries, job.request, std::move(attempt), patience);
+  // A try that never left says nothing about the target, so it does not count.
+  job.is_held = !is_permitted && !job.request.once;
+  job.tries += job.is_held ? 0 : 1;
+  if (!job.is_held) return;
+  job.checked = false;
+  job.target->agent->sent -= job.is_served() ? 1 : 0;
+  job.deadline = now + limits_.timeout / 4;
+  wake_by(job.deadline);
 }
 
 // An agent may drop one attribute and serve all others. So before it is declared dead, it is asked
@@ -166,14 +175,16 @@ void Window::check_liveness(Job& job) {
        std::max(slow_answer, usual_wait(job)));
 }
 
-void Window::send(std::uint32_t transaction, Request& request, Try attempt, Duration patience) {
+bool Window::send(std::uint32_t transaction, Request& request, Try attempt, Duration patience) {
   // The kernel's timer starts after ours, and counts in ticks of up to 10 ms. It hands the request
   // back when it stops waiting, but ibsim may never, so there is a deadline of our own.
   constexpr Duration kernel_lag = 20ms;
   set(request.mad, IB_MAD_TRID_F, std::uint64_t{transaction});
+  const std::error_code error = transport_.send(request.to, request.mad, patience);
+  if (error == std::errc::operation_in_progress) return false;
   ++counters_.sent;
   // A send that fails is treated as a lost packet, and retried at the job's deadline.
-  const bool failed = static_cast<bool>(transport_.send(request.to, request.mad, patience));
+  const bool failed = static_cast<bool>(error);
   attempt.expires = failed ? attempt.overdue : attempt.sent + patience + kernel_lag;
   attempt.counts_as_loss &= !failed;
   attempt.unanswered_probes = unanswered_probes_;
@@ -182,6 +193,7 @@ void Window::send(std::uint32_t transaction, Request& request, Try attempt, Dura
   pool.in_window += attempt.in_window ? 1 : 0;
   pool.in_background += attempt.background ? 1 : 0;
   tries_.emplace_hint(tries_.end(), transaction, std::move(attempt));
+  return true;
 }
 
 void Window::unload(Job& job) {

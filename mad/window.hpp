@@ -128,7 +128,9 @@ class Window {
     std::uint64_t order{}, answers_before{};
     unsigned tries{};
     unsigned silent_tries{};  // in a row, during which the target answered nothing at all
+    unsigned stalls{};        // of this process, for which its deadline was put off
     bool loads_target{};
+    bool is_held{};  // the transport did not let its last try out
     bool follows{};  // its retry waits for the outcome of the target's leader
     bool checked{};  // the target has been sent a Get(NodeInfo), to see if it is alive
 
@@ -195,7 +197,8 @@ class Window {
   std::uint32_t next_serial();
   void transmit(std::uint32_t serial);
   void check_liveness(Job& job);
-  void send(std::uint32_t transaction, Request& request, Try attempt, Duration patience);
+  // False if the transport holds it back for now, which it says with `operation_in_progress`.
+  bool send(std::uint32_t transaction, Request& request, Try attempt, Duration patience);
   void unload(Job& job);
   void finish(std::uint32_t serial, const Reply& reply);
   static void deliver(const Job& job, const Reply& reply);
@@ -216,6 +219,7 @@ class Window {
   static void release(Try& attempt);
   void wake_by(Time when);
   void on_alarm();
+  void put_off_deadlines();
   void on_overdue(std::uint32_t serial, Try& attempt);
   void on_timeout(std::uint32_t serial, bool kernel_timed_out);
   bool keeps_waiting(std::uint32_t serial, Job& job);

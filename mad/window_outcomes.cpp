@@ -114,7 +114,10 @@ void Window::wake_by(Time when) {
 void Window::on_alarm() {
   const Time now = executor_.now();
   const bool stalled = now - std::exchange(alarm_due_, Time::max()) > brief_wait();
-  if (stalled) woken_ = now;
+  if (stalled) {
+    woken_ = now;
+    put_off_deadlines();
+  }
   // The answers may have come while the process did not run, so they are read first.
   in_grace_ = stalled && !in_grace_;
   if (in_grace_) return wake_by(now + 2ms);
@@ -149,6 +152,18 @@ void Window::on_alarm() {
   wake_by(next);
 }
 
+// Time in which this process did not run is no evidence against a device, whose answer may be
+// waiting to be read. The kernel did run, so it still ends a try that nobody has answered.
+void Window::put_off_deadlines() {
+  constexpr unsigned most_stalls = 16;
+  const Time soonest = executor_.now() + brief_wait();
+  for (auto& [serial, job] : jobs_) {
+    if (job.deadline < soonest && !job.is_held && job.stalls++ < most_stalls) {
+      job.deadline = soonest;
+    }
+  }
+}
+
 void Window::on_overdue(std::uint32_t serial, Try& attempt) {
   leave_window(attempt);
   unanswered_probes_ += attempt.probe ? 1 : 0;
@@ -181,6 +196,10 @@ bool Window::keeps_waiting(std::uint32_t serial, Job& job) {
 void Window::on_timeout(std::uint32_t serial, bool kernel_timed_out) {
   Job& job = jobs_.at(serial);
   if (job.owner->gone) return finish(serial, {});
+  if (std::exchange(job.is_held, false)) {
+    job.deadline = Time::max();
+    return (job.is(Priority::urgent) ? job.pool->urgent : job.pool->retries).push_back(serial);
+  }
   if (job.request.once) {
     counters_.unanswered += job.request.wait > Duration{} ? 0 : 1;
     return finish(serial, {});

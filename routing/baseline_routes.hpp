@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "routing/lft_routing.hpp"
@@ -27,7 +28,26 @@ Wiring wiring_of(const Fabric& fabric, std::span<const PortId> avoided);
 // Cheap to copy: the routes that it remembers are shared.
 class BaselineRoutes {
  public:
+  using Guids = std::shared_ptr<const std::vector<Guid>>;
+  // The switch port that delivers a LID, and which LID of that port it is.
+  using Place = std::pair<PortKey, std::uint8_t>;
+
+  struct Column {
+    Guids switches;  // sorted
+    std::vector<PortNumber> exits;
+  };
+
+  using Columns = std::map<Place, std::shared_ptr<const Column>>;
+
   BaselineRoutes() = default;
+  // From its parts, as another SM has shared them.
+  BaselineRoutes(Guids switches, UpDownOrder order, std::shared_ptr<const Wiring> wiring,
+                 std::size_t end_port_count, Columns displaced)
+      : switches_{std::move(switches)},
+        order_{std::move(order)},
+        wiring_{std::move(wiring)},
+        end_port_count_{end_port_count},
+        displaced_{std::move(displaced)} {}
   BaselineRoutes(const RoutesView& routes, std::shared_ptr<const Wiring> wiring);
 
   // Remembers the routes that `now` no longer has, unless earlier ones are remembered.
@@ -45,16 +65,13 @@ class BaselineRoutes {
   Routes restore(const RoutesView& now, const std::shared_ptr<const Wiring>& wiring,
                  std::span<const PortId> avoided);
 
+  [[nodiscard]] const Guids& switches() const { return switches_; }
+  [[nodiscard]] const UpDownOrder& order() const { return order_; }
+  [[nodiscard]] const std::shared_ptr<const Wiring>& wiring() const { return wiring_; }
+  [[nodiscard]] std::size_t end_port_count() const { return end_port_count_; }
+  [[nodiscard]] const Columns& displaced() const { return displaced_; }
+
  private:
-  using Guids = std::shared_ptr<const std::vector<Guid>>;
-  // The switch port that delivers a LID, and which LID of that port it is.
-  using Place = std::pair<PortKey, std::uint8_t>;
-
-  struct Column {
-    Guids switches;
-    std::vector<PortNumber> exits;
-  };
-
   static Place place_of(const Fabric& fabric, const Destination& destination);
   void set_baseline(const Fabric& fabric, const UpDownOrder& order,
                     std::shared_ptr<const Wiring> wiring);
@@ -63,7 +80,7 @@ class BaselineRoutes {
   UpDownOrder order_;  // of switches_
   std::shared_ptr<const Wiring> wiring_;
   std::size_t end_port_count_{};
-  std::map<Place, std::shared_ptr<const Column>> displaced_;
+  Columns displaced_;
 };
 
 }  // namespace weft::routing
