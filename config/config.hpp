@@ -58,9 +58,10 @@ struct SubnetSettings {
   std::uint8_t head_of_queue_life = 18;       // HOQLife
   std::uint8_t leaf_head_of_queue_life = 16;  // HOQLife on the way to a host
   std::uint8_t vl_stall_count = 7;
-  std::uint8_t max_vls = 15;      // limits OperationalVLs; a count, not the code
-  Duration sweep_interval = 10s;  // between light sweeps; zero for none
-  std::string guid2lid_file;      // OpenSM's LID leases; Loaded::leases has them
+  std::uint8_t max_vls = 15;         // limits OperationalVLs; a count, not the code
+  Duration sweep_interval = 10s;     // between light sweeps; zero for none
+  std::string guid2lid_file;         // OpenSM's LID leases; Loaded::leases has them
+  Duration lease_expiry = 90 * 24h;  // of an absent port's lease; zero for never
   std::string node_name_map;
   NameMap node_names;  // from that file
 
@@ -125,14 +126,27 @@ struct Routing {
   bool operator==(const Routing&) const = default;
 };
 
-enum class Membership { limited, full, both };
+// Only a command gives `none`, which takes a port out of a partition.
+enum class Membership { limited, full, both, none };
 
 struct Member {
-  enum class Kind { guid, name_pattern, all, hosts, switches, routers, self };
+  enum class Kind {
+    guid,
+    name_pattern,
+    all,
+    hosts,
+    switches,
+    routers,
+    self,
+    hostlist,
+    switch_port
+  };
 
   Kind kind{};
   Guid guid{};
-  std::string pattern;  // a glob, tried on the host name and on the whole description
+  // A glob, tried on the host name and on the whole description; a hostlist; or "SWITCH:PORT".
+  // Beside a GUID, it is the host name that the port had when a command named it.
+  std::string pattern;
   Membership membership{};
 
   bool operator==(const Member&) const = default;

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 namespace weft::config {
 
@@ -11,6 +12,8 @@ struct Files {
   std::function<bool(const std::string& path)> exists;
   // Clean text. Throws Error.
   std::function<std::string(const std::string& path, std::size_t max_bytes)> read;
+  // The names in a directory; none if it is absent. Throws Error. It may be left unset.
+  std::function<std::vector<std::string>(const std::string& directory)> list;
 };
 
 Files disk_files();

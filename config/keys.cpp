@@ -269,6 +269,8 @@ std::vector<Key> make_keys() {
       key("subnet.lmc", &C::subnet, &SubnetSettings::lmc, number(0, 7)),
       key("subnet.reassign_lids", &C::subnet, &SubnetSettings::reassign_lids, boolean()),
       key("subnet.guid2lid_file", &C::subnet, &SubnetSettings::guid2lid_file, path()),
+      key("subnet.lease_expiry", &C::subnet, &SubnetSettings::lease_expiry,
+          duration(0s, 3650 * 24h)),
       key("subnet.node_name_map", &C::subnet, &SubnetSettings::node_name_map, path()),
       key("subnet.sm_sl", &C::subnet, &SubnetSettings::sm_sl, number(0, 15)),
       key("subnet.subnet_timeout", &C::subnet, &SubnetSettings::subnet_timeout, time_code()),

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/spaces.hpp"
 #include "base/text.hpp"
+#include "config/directory.hpp"
 #include "config/keys.hpp"
 #include "config/opensm_conf.hpp"
 #include "config/partitions.hpp"
@@ -34,17 +36,6 @@ Section read_config_toml(std::string_view text, const std::string& file) {
   }
 }
 
-// Text that was copied from a web page has no-break spaces.
-std::string with_plain_spaces(std::string_view text) {
-  constexpr std::string_view no_break = "\u00A0";
-  std::string plain;
-  for (std::size_t at = 0; (at = text.find(no_break)) != std::string_view::npos;) {
-    plain.append(text.substr(0, at)) += ' ';
-    text.remove_prefix(at + no_break.size());
-  }
-  return plain.append(text);
-}
-
 Error conflict(const std::string& place, std::string fault, std::string cure) {
   return Error{{"config-conflict", place, std::move(fault), std::move(cure)}};
 }
@@ -57,6 +48,7 @@ class Loader {
     if (sources.file || files_.exists(std::string{default_file})) {
       read_file(sources.file.value_or(std::string{default_file}));
     }
+    if (!loaded_.from_opensm) read_directory(sources.file.value_or(std::string{default_file}));
     for (const auto& [key, value, origin] : sources.overrides) {
       add({key, std::string{trimmed(value)}, origin}, "");
       if (key == "qos.policy_file") policy_is_opensms_ = false;
@@ -76,6 +68,7 @@ class Loader {
  private:
   void read_file(const std::string& file) {
     loaded_.file = file;
+    loaded_.files.push_back(file);
     const std::string text = files_.read(file, most_config_bytes);
     const std::string words = with_plain_spaces(text);
     loaded_.from_opensm = is_opensm_conf(words);
@@ -86,6 +79,27 @@ class Loader {
       }
       return;
     }
+    take_toml(text, file);
+  }
+
+  void read_directory(const std::string& beside) {
+    for (const std::string& file : files_beside(beside, files_, loaded_.notes)) {
+      loaded_.files.push_back(file);
+      const std::size_t earlier = settings_.size();
+      take_toml(files_.read(file, most_config_bytes), file);
+      for (std::size_t i = earlier; i < settings_.size(); ++i) note_override(i, earlier);
+    }
+  }
+
+  void note_override(std::size_t index, std::size_t earlier) {
+    const auto& [key, setting] = settings_[index];
+    while (earlier > 0 && settings_[earlier - 1].first != key) --earlier;
+    if (earlier == 0 || settings_[earlier - 1].second.value == setting.value) return;
+    note(Severity::info, {"config-no-effect", settings_[earlier - 1].second.place,
+                          fmt::format("{} is overridden by {}", key->name, setting.place)});
+  }
+
+  void take_toml(std::string_view text, const std::string& file) {
     Section whole = read_config_toml(text, file);
     for (const Setting& setting : whole.settings) {
       if (setting.key.starts_with("partition.") || setting.key.starts_with("ports.override.")) {
@@ -169,7 +183,14 @@ class Loader {
       loaded_.origins["partition"] = access.partitions_file;
     } else if (!partition_tables_.empty()) {
       access.partitions = read_partition_tables(partition_tables_);
-      loaded_.origins["partition"] = loaded_.file;
+      const std::string& first = partition_tables_.front().place;
+      loaded_.origins["partition"] = first.substr(0, first.rfind(':'));
+      for (const Section& table : partition_tables_) {
+        const PKey key =
+            partition_of(static_cast<PKey>(table.find("pkey")->as_number(1, UINT16_MAX)));
+        loaded_.origins[fmt::format("partition {}", key)] =
+            table.place.substr(0, table.place.rfind(':'));
+      }
     } else {
       return;
     }

@@ -37,6 +37,7 @@ struct ShownRule {
 struct Loaded {
   Config config;
   std::string file;                            // empty if none was read
+  std::vector<std::string> files;              // that one, and those of conf.d
   bool from_opensm{};                          // the file was an opensm.conf
   std::vector<Finding> notes;                  // of severity info or warning
   std::map<std::string, std::string> origins;  // by key: "FILE:LINE" or a flag; absent: default

@@ -1,18 +1,17 @@
 // Reads the tables [[partition]] and [[partition.group]] of the TOML config.
 #include <algorithm>
-#include <array>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
+#include "config/members.hpp"
 #include "config/partitions.hpp"
+#include "ib/hostlist.hpp"
 #include "ib/mgids.hpp"
 
 namespace weft::config {
 namespace {
-
-constexpr std::string_view pattern_mark = "name:";
 
 Mtu read_mtu_in_bytes(const Setting& setting) {
   const std::uint64_t number = parse_number(setting.value).value_or(0);
@@ -60,31 +59,12 @@ Group with_group_keys(Group group, const Section& table) {
   return group;
 }
 
+// A plain name is refused, so that a mistyped word cannot admit a host that takes it as its name.
 Member read_listed_member(const Setting& item) {
-  using Kind = Member::Kind;
-  const std::vector<std::string> words{"all", "hosts", "switches", "routers", "self"};
-  constexpr std::array kinds{Kind::all, Kind::hosts, Kind::switches, Kind::routers, Kind::self};
-
-  const std::string word = lower_case(item.value);
-  if (const auto found = std::ranges::find(words, word); found != words.end()) {
-    return {.kind = kinds.at(found - words.begin())};
-  }
-  if (word.starts_with(pattern_mark)) {
-    const std::string pattern{trimmed(std::string_view{item.value}.substr(pattern_mark.size()))};
-    if (pattern.empty() || pattern.size() > longest_name) {
-      throw item.refusal(fmt::format("Give a pattern of 1 to {} bytes.", longest_name));
-    }
-    return {.kind = Kind::name_pattern, .pattern = pattern};
-  }
-  if (parse_guid(word)) return {.kind = Kind::guid, .guid = item.as_guid()};
+  if (const auto member = read_member(item)) return *member;
   throw item.refusal(
-      fmt::format("Give a port GUID, \"name:PATTERN\", or one of: {}.", fmt::join(words, ", ")));
-}
-
-int specificity(const Member& member) {
-  if (member.kind == Member::Kind::all) return 0;
-  if (member.kind == Member::Kind::name_pattern) return 2;
-  return member.kind == Member::Kind::guid || member.kind == Member::Kind::self ? 3 : 1;
+      "Give a port GUID, a switch port such as \"leaf1:7\", a hostlist such as \"gpu[01-16]\", "
+      "\"name:PATTERN\" for a single name, or one of: all, hosts, switches, routers, self.");
 }
 
 // The last match counts, so the most specific go last, and among equals the fullest membership.
@@ -100,6 +80,19 @@ void read_member_lists(const Section& table, std::vector<Member>& members) {
     }
   }
   std::ranges::stable_sort(members, {}, specificity);
+}
+
+// Each plan expands the lists, so their total is bounded too.
+void count_listed_names(const Partition& partition, const std::string& place, std::size_t& total) {
+  constexpr std::size_t most = 4 * most_hostlist_names;
+  for (const Member& member : partition.members) {
+    if (member.kind == Member::Kind::hostlist || member.kind == Member::Kind::switch_port) {
+      total += hostlist_size(member.pattern).value_or(0);
+    }
+  }
+  if (total <= most) return;
+  throw partition_error(place, fmt::format("takes the hostlists past {} names in all", most),
+                        "Shorten their ranges.");
 }
 
 void read_groups(const Section& table, Partition& partition, PartitionSet& partitions) {
@@ -120,6 +113,7 @@ void read_groups(const Section& table, Partition& partition, PartitionSet& parti
 std::vector<Partition> read_partition_tables(std::span<const Section> tables) {
   PartitionSet partitions;
   std::map<PKey, std::string> places;
+  std::size_t listed_names = 0;
   for (const Section& table : tables) {
     table.expect({"name", "pkey", "limited", "full", "both", "index0", "ipoib", "mtu", "rate", "sl",
                   "scope", "q_key", "traffic_class", "flow_label", "[[group]]"},
@@ -140,6 +134,7 @@ std::vector<Partition> read_partition_tables(std::span<const Section> tables) {
             : partitions.add(name != nullptr ? name->value : "", key, table.place);
     partition.at_index0 = is_true(table, "index0");
     read_member_lists(table, partition.members);
+    count_listed_names(partition, table.place, listed_names);
     read_groups(table, partition, partitions);
   }
   return std::move(partitions).take();

@@ -11,7 +11,7 @@ namespace {
 
 // In the order of their enums.
 constexpr auto member_kind_words = std::to_array<std::string_view>(
-    {"guid", "name", "all", "hosts", "switches", "routers", "self"});
+    {"guid", "name", "all", "hosts", "switches", "routers", "self", "hostlist", "switch_port"});
 constexpr auto membership_words = std::to_array<std::string_view>({"limited", "full", "both"});
 
 constexpr std::uint8_t last_sl = 15;

@@ -68,6 +68,8 @@ std::vector<ShownSetting> shown_settings(const Loaded& loaded) {
   }
   for (const Partition& partition : loaded.config.access.partitions) {
     add("partition", partition_summary(partition), loaded.config.access.configured);
+    const auto own = loaded.origins.find(fmt::format("partition {}", partition.key));
+    if (own != loaded.origins.end()) rows.back().origin = printable(own->second);
   }
   for (const auto& [place, text] : loaded.policy_rules) {
     rows.push_back({"qos.rule", printable(text), printable(place), true});

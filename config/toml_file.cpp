@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 #include <toml++/toml.h>
 
+#include "base/spaces.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 
@@ -51,24 +52,13 @@ void check_nesting(std::string_view text, const std::string& file) {
 
 // Text that was copied from a web page has no-break spaces, which TOML allows only in strings.
 std::string with_plain_spaces_outside_strings(std::string_view text) {
-  constexpr std::string_view no_break = "\u00A0";
   std::string plain;
-  char quote = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    if (quote == 0 && text.substr(at).starts_with(no_break)) {
-      plain += ' ';
-      at += no_break.size() - 1;
-      continue;
-    }
-    plain += letter;
-    if (letter == '\n' || letter == quote) {
-      quote = 0;
-    } else if (quote == 0 && (letter == '"' || letter == '\'')) {
-      quote = letter;
-    } else if (quote == '"' && letter == '\\' && at + 1 < text.size()) {
-      plain += text[++at];
-    }
+  while (!text.empty()) {
+    const std::size_t kept = string_or_comment_length(text);
+    const std::size_t space = unusual_space_length(text);
+    const std::size_t length = std::max<std::size_t>({kept, space, 1});
+    plain += space > 0 ? " " : text.substr(0, length);
+    text.remove_prefix(length);
   }
   return plain;
 }

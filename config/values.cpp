@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
+#include "ib/hostlist.hpp"
 
 namespace weft::config {
 namespace {
@@ -55,7 +56,14 @@ Duration Setting::as_duration(Duration least, Duration most) const {
   const char* end = value.data() + value.size();
   const auto [stop, error] = std::from_chars(value.data(), end, count, std::chars_format::fixed);
   const std::string unit = lower_case(trimmed({stop, end}));
-  const Seconds each = unit == "ms" ? 1ms : unit == "s" ? 1s : unit == "m" ? 1min : Seconds{};
+  Seconds each{};
+  for (const auto& [name, length] : {std::pair<std::string_view, Duration>{"ms", 1ms},
+                                     {"s", 1s},
+                                     {"m", 1min},
+                                     {"h", 1h},
+                                     {"d", 24h}}) {
+    if (unit == name) each = length;
+  }
   const Seconds length = count * each;
   const bool has_unit = each != Seconds{} || (unit.empty() && count == 0);
   // Written so that "nan" fails it.
@@ -63,7 +71,7 @@ Duration Setting::as_duration(Duration least, Duration most) const {
       length.count() <= Seconds{most}.count()) {
     return std::chrono::round<std::chrono::milliseconds>(length);
   }
-  throw refusal(fmt::format("Give a duration from {} to {}, with its unit: ms, s or m.",
+  throw refusal(fmt::format("Give a duration from {} to {}, with its unit: ms, s, m, h or d.",
                             duration_text(least), duration_text(most)));
 }
 
@@ -96,7 +104,7 @@ PortSelector Setting::as_port() const {
 }
 
 std::vector<Setting> Setting::as_list(std::size_t most_items) const {
-  const std::vector<std::string_view> pieces = split(value, ",");
+  const std::vector<std::string_view> pieces = split_hostlist(value);
   if (pieces.size() > most_items) throw refusal(fmt::format("Give at most {} items.", most_items));
   std::vector<Setting> items;
   items.reserve(pieces.size());
@@ -148,6 +156,7 @@ std::optional<std::uint64_t> parse_c_number(std::string_view text) {
 }
 
 std::string duration_text(Duration duration) {
+  if (duration > 24h && duration % 24h == Duration{}) return fmt::format("{}d", duration / 24h);
   return duration % 1s == Duration{} ? fmt::format("{}s", duration / 1s)
                                      : fmt::format("{}ms", duration / 1ms);
 }

@@ -12,10 +12,14 @@ void json_fields(MaybeConst<KnownSm> auto& m, auto& field) {
 namespace weft::control {
 
 void json_fields(MaybeConst<Asker> auto& m, auto& field) { field("user", m.user)("host", m.host); }
+void json_fields(MaybeConst<PartitionChange> auto& m, auto& field) {
+  field("action", m.action)("name", m.name)("limited", m.limited)("settings", m.settings);
+}
 void json_fields(MaybeConst<Request> auto& m, auto& field) {
   field("command", m.command)("ca", m.ca)("port", m.port)("nodes", m.nodes);
   field("rebalance", m.rebalance)("dry_run", m.dry_run)("follow", m.follow)("since", m.since);
   field("with_hosts", m.with_hosts)("asker", m.asker)("force", m.force);
+  field("partition", m.partition);
 }
 void json_fields(MaybeConst<Summary> auto& m, auto& field) {
   field("prefix", m.prefix)("hosts", m.hosts)("switches", m.switches)("routers", m.routers);
@@ -48,6 +52,15 @@ void json_fields(MaybeConst<RefusedJoin> auto& m, auto& field) {
 void json_fields(MaybeConst<PartitionMember> auto& m, auto& field) {
   field("guid", m.guid)("name", m.name)("membership", m.membership)("index", m.index);
 }
+void json_fields(MaybeConst<PartitionEdit> auto& m, auto& field) {
+  field("pkey", m.pkey)("partition", m.partition)("change", m.change)("member", m.member);
+  field("name", m.name)("in_force", m.in_force);
+}
+void json_fields(MaybeConst<Lease> auto& m, auto& field) {
+  field("guid", m.guid)("lid", m.lid)("lmc", m.lmc)("name", m.name)("present", m.present);
+  field("last_seen", m.last_seen)("absent_seconds", m.absent_seconds);
+  field("expires_in_seconds", m.expires_in_seconds);
+}
 void json_fields(MaybeConst<Partition> auto& m, auto& field) {
   field("pkey", m.pkey)("name", m.name)("sl", m.sl)("ipoib_mtu", m.ipoib_mtu)("members", m.members);
 }
@@ -66,6 +79,8 @@ void json_fields(MaybeConst<SubnetReport> auto& m, auto& field) {
   field("problems", m.problems)("refusal", m.refusal)("summary", m.summary);
   field("election", m.election)("refused_joins", m.refused_joins)("groups", m.groups);
   field("partitions", m.partitions)("path", m.path)("outcome", m.outcome)("policy", m.policy);
+  field("partition_edits", m.partition_edits)("partitions_conf", m.partitions_conf);
+  field("leases", m.leases);
   field("other_ports", m.other_ports)("answered_by", m.answered_by)("from_fabric", m.from_fabric);
   field("spare", m.spare)("findings", m.findings)("silenced", m.silenced)("monitor", m.monitor);
 }

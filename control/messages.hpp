@@ -11,7 +11,15 @@
 
 namespace weft::control {
 
-inline constexpr std::size_t max_request_bytes = 4096;
+inline constexpr std::size_t max_request_bytes = 256 << 10;
+
+// What `weft partitions add` and its siblings ask for. The members are the request's nodes.
+struct PartitionChange {
+  std::string action;  // add, remove, create, delete or reset
+  std::string name;
+  bool limited{};
+  std::vector<std::string> settings;  // create: keys of a [[partition]], as "mtu=4096"
+};
 
 struct Asker {
   std::string user, host;
@@ -30,6 +38,7 @@ struct Request {
   std::optional<Asker> asker;  // set by the daemon that takes the request from its socket
   bool follow{};               // further replies come, one for each new event
   std::optional<WallTime> since;
+  std::optional<PartitionChange> partition;  // for the command partition-edit
 };
 
 struct Summary {
@@ -91,6 +100,26 @@ struct PartitionMember {
   unsigned index{};        // in the port's P_Key table
 };
 
+// Something that commands have changed in a partition.
+struct PartitionEdit {
+  PKey pkey{};
+  std::string partition;
+  std::string change;  // created, deleted, full, limited or removed
+  std::string member;  // as a command takes it; empty for created and deleted
+  std::string name;    // the host name that the member's port had
+  bool in_force{};
+};
+
+struct Lease {
+  Guid guid{};
+  Lid lid{};
+  std::uint8_t lmc{};
+  std::string name;  // for an absent port, the one that it last had, if that is known
+  bool present{};
+  std::optional<WallTime> last_seen;
+  std::optional<std::uint64_t> absent_seconds, expires_in_seconds;
+};
+
 struct Partition {
   PKey pkey{};
   std::string name;  // empty for one that was found in the fabric and is not in the config
@@ -143,6 +172,9 @@ struct SubnetReport {
   std::optional<std::vector<RefusedJoin>> refused_joins;  // status, groups
   std::optional<std::vector<Group>> groups;
   std::optional<std::vector<Partition>> partitions;
+  std::optional<std::vector<PartitionEdit>> partition_edits;
+  std::optional<std::string> partitions_conf;  // for the command export-partitions
+  std::optional<std::vector<Lease>> leases;
   std::optional<Path> path;
   std::optional<std::vector<std::string>> policy;  // the policy in force, as lines of TOML
   std::optional<Outcome> outcome;                  // sweep, reload, handover, drain, undrain

@@ -1,10 +1,12 @@
 #include "fabric/resolve.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "fabric/names.hpp"
 #include "fabric/port_labels.hpp"
+#include "ib/hostlist.hpp"
 #include "ib/problem.hpp"
 
 namespace weft {
@@ -77,6 +79,10 @@ NamedPlaces first_ends(const Fabric& fabric, const NamedPlaces& near, const Name
   if (words.find(" <-> ") != std::string::npos) {
     throw Error{{"port-unknown", fmt::format("\"{}\"", words), "is not a cable of this fabric",
                  "`weft links` lists them."}};
+  }
+  if (is_hostlist(words) && !hostlist_size(words)) {
+    throw Error{{"node-unknown", fmt::format("\"{}\"", words),
+                 "is neither the name of a node nor a valid hostlist", hostlist_advice()}};
   }
   const auto [node_words, port] = split_port_words(words);
   if (const NamedPlaces nodes = places_named(fabric, node_words); !port.empty() && !nodes.empty()) {
@@ -169,15 +175,33 @@ NamedPlaces NameIndex::whole(std::string_view words) const {
   return found.empty() ? by_name(words) : found;
 }
 
+std::vector<std::string> NameIndex::expanded(std::string_view words) const {
+  std::vector<std::string> alone{std::string{trimmed(words)}};
+  if (!is_hostlist(words) || !single(words).empty()) return alone;
+  return expand_hostlist(words).value_or(alone);
+}
+
 NamedPlaces NameIndex::places(std::string_view words) const {
+  if (!is_hostlist(words)) return single(words);
+  NamedPlaces found;
+  std::set<NamedPlace> seen;
+  for (const std::string& name : expanded(words)) {
+    for (const NamedPlace place : single(name)) {
+      if (seen.insert(place).second) found.push_back(place);
+    }
+  }
+  return found;
+}
+
+NamedPlaces NameIndex::single(std::string_view words) const {
   words = trimmed(words);
   NamedPlaces found = whole(words);
   if (!found.empty()) return found;
   constexpr std::string_view cable_mark = " <-> ";
   const std::size_t mark = words.find(cable_mark);
   if (mark != std::string::npos && mark == words.rfind(cable_mark)) {
-    return first_ends(fabric_, places(words.substr(0, mark)),
-                      places(words.substr(mark + cable_mark.size())));
+    return first_ends(fabric_, single(words.substr(0, mark)),
+                      single(words.substr(mark + cable_mark.size())));
   }
   const auto [node_words, port_words] = split_port_words(words);
   if (port_words.empty()) return found;
@@ -195,9 +219,15 @@ NamedPlaces places_named(const Fabric& fabric, std::string_view words) {
 }
 
 NamedPlaces resolve_all(const Fabric& fabric, std::string_view words) {
-  NamedPlaces found = places_named(fabric, words);
-  if (found.empty()) refuse_unknown(fabric, trimmed(words));
-  return found;
+  const NameIndex index{fabric};
+  for (const std::string& name : index.expanded(words)) {
+    if (index.places(name).empty()) refuse_unknown(fabric, name);
+  }
+  return index.places(words);
+}
+
+std::vector<std::string> names_in(const Fabric& fabric, std::string_view words) {
+  return NameIndex{fabric}.expanded(words);
 }
 
 NamedPlace resolve(const Fabric& fabric, std::string_view words) {

@@ -2,7 +2,8 @@
 //
 // A node goes by its description, its name, its host name, a LID, or a node or port GUID, and a
 // port by any of these with ":NUMBER" or ":SOCKET" after it. Ports and cables also go by the names
-// that Weft prints. Letter case matters only to break a tie.
+// that Weft prints. Letter case matters only to break a tie. Words that name nothing as a whole may
+// be a hostlist of such names, as "gpu[01-16]" and "leaf[1-2]:[5,7]" are.
 #pragma once
 
 #include <string>
@@ -28,12 +29,15 @@ class NameIndex {
 
   // As places_named().
   [[nodiscard]] std::vector<NamedPlace> places(std::string_view words) const;
+  // As names_in().
+  [[nodiscard]] std::vector<std::string> expanded(std::string_view words) const;
   // Every name, in lower case, with its nodes. The map's search is given these.
   [[nodiscard]] const std::unordered_map<std::string, std::vector<NodeId>>& names() const {
     return nodes_;
   }
 
  private:
+  [[nodiscard]] std::vector<NamedPlace> single(std::string_view words) const;
   [[nodiscard]] std::vector<NamedPlace> by_name(std::string_view words) const;
   [[nodiscard]] std::vector<NamedPlace> whole(std::string_view words) const;
 
@@ -43,7 +47,9 @@ class NameIndex {
 
 // Everything that the words could mean, such as each adapter of a host. Never throws.
 std::vector<NamedPlace> places_named(const Fabric& fabric, std::string_view words);
-// The same, but throws Error, with the nearest name, if there is nothing.
+// The names of a hostlist, or else the words alone. Never throws.
+std::vector<std::string> names_in(const Fabric& fabric, std::string_view words);
+// As places_named(), but throws Error, with the nearest name, if any of the names means nothing.
 std::vector<NamedPlace> resolve_all(const Fabric& fabric, std::string_view words);
 
 // These throw Error unless the words mean exactly one thing.

@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include <fmt/ranges.h>
-#include <fnmatch.h>
 
 #include "discovery/master_work.hpp"
 #include "fabric/names.hpp"
 #include "fabric/outline.hpp"
 #include "health/active_subgraph.hpp"
 #include "health/checks.hpp"
+#include "partitions/member_finder.hpp"
 
 namespace weft::health {
 namespace {
@@ -140,34 +140,6 @@ void check_joining(DiagnosisContext& context, PortId port, PKey partition, Broad
   slow->what.fault += ". So the host " + problem->fault;
 }
 
-bool is_present(const Fabric& fabric, const config::Member& member) {
-  if (member.kind == config::Member::Kind::guid) return fabric.find_port(member.guid).has_value();
-  if (member.kind != config::Member::Kind::name_pattern) return true;
-  for (const NodeId node : fabric.nodes()) {
-    for (const std::string& name : {host_name(fabric[node]), fabric[node].description}) {
-      if (fnmatch(member.pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0) return true;
-    }
-  }
-  return false;
-}
-
-Problem absent_member(const Evidence& evidence, const config::Partition& partition,
-                      const config::Member& member) {
-  const bool by_guid = member.kind == config::Member::Kind::guid;
-  Problem problem{"partition-member-absent",
-                  by_guid ? to_string(member.guid) : '"' + member.pattern + '"',
-                  fmt::format("is a member of partition {} ({}), but no port of the fabric",
-                              partition.name, as_full_member(partition.key)),
-                  "If that host is not just switched off, correct the member."};
-  for (const SubnetEvidence& subnet : evidence.subnets) {
-    if (const auto node = subnet.fabric.find_node(member.guid); node && by_guid) {
-      problem.cure = fmt::format("That is the node GUID of {}: use its port GUID.",
-                                 name_of(subnet.fabric, *node));
-    }
-  }
-  return problem;
-}
-
 }  // namespace
 
 void check_partitions(DiagnosisContext& context) {
@@ -211,12 +183,10 @@ void check_broadcast_groups(DiagnosisContext& context) {
 
 void check_members(const Evidence& evidence, std::vector<Finding>& findings) {
   if (evidence.subnets.empty()) return;
-  for (const config::Partition& partition : evidence.partitions) {
-    for (const config::Member& member : partition.members) {
-      const auto has_it = [&](const SubnetEvidence& one) { return is_present(one.fabric, member); };
-      if (std::ranges::any_of(evidence.subnets, has_it)) continue;
-      findings.push_back(finding_of(absent_member(evidence, partition, member)));
-    }
+  std::vector<const Fabric*> fabrics;
+  for (const SubnetEvidence& subnet : evidence.subnets) fabrics.push_back(&subnet.fabric);
+  for (Problem& problem : partitions::unmatched_members(fabrics, evidence.partitions)) {
+    findings.push_back(finding_of(std::move(problem)));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/spaces.hpp"
 #include "base/text.hpp"
 #include "ib/problem.hpp"
 
@@ -20,13 +21,14 @@ std::string_view mapped_name(std::string_view rest) {
 NameMap parse_name_map(std::string_view text, const std::string& name,
                        std::vector<Problem>* skipped) {
   constexpr std::size_t most_reported = 10;
-  constexpr std::string_view separators = " \t,;\u00A0";
+  constexpr std::string_view separators = " \t,;";
   NameMap names;
   std::size_t number = 0;
   std::size_t bad_lines = 0;
   while (!text.empty()) {
     const std::size_t end = std::min(text.find('\n'), text.size());
-    const std::string_view line = trimmed(text.substr(0, end));
+    const std::string plain = with_plain_spaces(text.substr(0, end));
+    const std::string_view line = trimmed(plain);
     text.remove_prefix(std::min(end + 1, text.size()));
     ++number;
     if (line.empty() || line.starts_with('#')) continue;

@@ -49,7 +49,7 @@ Installing it does not start the subnet manager.
 
 %install
 %cmake_install
-install -d %{buildroot}%{_sysconfdir}/weft
+install -d %{buildroot}%{_sysconfdir}/weft/conf.d
 
 # The administrator chooses which hosts run an SM, and when: nothing is enabled or restarted.
 %preun
@@ -62,6 +62,7 @@ install -d %{buildroot}%{_sysconfdir}/weft
 %license LICENSE
 %doc %{_docdir}/weft
 %dir %{_sysconfdir}/weft
+%dir %{_sysconfdir}/weft/conf.d
 %{_bindir}/weft
 %{_sbindir}/weftd
 %{_prefix}/lib/modules-load.d/weft.conf

@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/spaces.hpp"
 #include "base/text.hpp"
 #include "fabric/formats/saved_text.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/spaces.hpp"
 #include "base/text.hpp"
 #include "fabric/formats/saved_text.hpp"
 #include "fabric/names.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "base/spaces.hpp"
 #include "fabric/formats/saved_text.hpp"
 
 namespace weft {

@@ -8,11 +8,6 @@
 
 namespace weft {
 
-// The length of the no-break or typographic space that the text starts with, or 0.
-std::size_t unusual_space_length(std::string_view text);
-// With a plain space for each of those. Tabs stay.
-std::string with_plain_spaces(std::string_view text);
-
 // Yields the lines that hold anything, trimmed, with a plain space for each tab or unusual space.
 // It keeps no list of lines, so a file costs no memory beyond its own.
 class TextLines {

@@ -67,7 +67,7 @@ void Daemon::open_control_socket() {
       RequestLimits{.request_end = "\n",
                     .max_request_bytes = control::max_request_bytes,
                     .max_clients = 64,
-                    .too_long = refusal_line("bad-message", "takes no request of over 4096 bytes"),
+                    .too_long = refusal_line("bad-message", "takes no request of over 256 KiB"),
                     .too_many = refusal_line("busy", "has too many clients")},
       [this](const std::string& line, const ClientPointer& client) { on_request(line, client); });
 }

@@ -9,6 +9,9 @@ namespace weft::sm {
 void json_fields(MaybeConst<Quarantine> auto& m, auto& field) {
   field("seconds", m.seconds)("why", m.why);
 }
+void json_fields(MaybeConst<Absence> auto& m, auto& field) {
+  field("last_seen", m.last_seen)("seconds", m.seconds)("name", m.name);
+}
 void json_fields(MaybeConst<SectionInFile> auto& m, auto& field) {
   field("digest", m.digest)("pending", m.is_pending);
 }
@@ -170,6 +173,9 @@ std::span<const StoredPart> stored_parts() {
       mlids_part(),
       drained_part(),
       plain_part("quarantined", &StoredState::quarantined, Merge::by_entry, Grants::nothing),
+      custom_part("partition_edits", &StoredState::partition_edits, Merge::by_entry, Grants::access,
+                  config::write_edit_entries, config::read_edit_entry),
+      plain_part("absences", &StoredState::absences, Merge::whole, Grants::nothing),
       policy_part("prefix", prefix, Grants::nothing),
       policy_part("lmc", lmc, Grants::nothing),
       policy_part("partitions", partitions, Grants::access),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "config/partition_edits.hpp"
 #include "fabric/aliases.hpp"
 #include "fabric/fabric.hpp"
 #include "ib/problem.hpp"
@@ -75,12 +77,23 @@ struct Quarantine {
   bool operator==(const Quarantine&) const = default;
 };
 
+// How long a port that has a lease has been away.
+struct Absence {
+  std::uint64_t last_seen{};  // in seconds since 1970; 0 if that is not known
+  std::uint64_t seconds{};    // counted only while a master runs, and not by the wall clock
+  std::string name;
+
+  bool operator==(const Absence&) const = default;
+};
+
 struct StoredState {
   std::map<Guid, LidRange> leases;  // by port GUID, of absent ports too
   Aliases aliases;
   std::map<Gid, Lid> mlids;
   std::set<PortKey> drained;  // port 0 stands for a whole switch
   std::map<PortKey, Quarantine> quarantined;
+  config::PartitionEdits partition_edits;
+  std::map<Guid, Absence> absences;  // by port GUID
 
   SectionInForce prefix, lmc, partitions, qos;
 

@@ -6,6 +6,8 @@
 #include <fnmatch.h>
 
 #include "fabric/names.hpp"
+#include "fabric/port_labels.hpp"
+#include "partitions/member_finder.hpp"
 
 namespace weft::plan {
 namespace {
@@ -19,62 +21,16 @@ bool glob_matches(const std::string& pattern, const std::string& name) {
   return !name.empty() && fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
 }
 
-// Finds the ports that a member names, without trying each member on each port.
-class MemberFinder {
- public:
-  explicit MemberFinder(const Fabric& fabric) : fabric_{fabric} {}
-
-  std::vector<PortId> ports_of(const Member& member) {
-    switch (member.kind) {
-      case Member::Kind::guid: return only(fabric_.find_port(member.guid).value_or(no_port));
-      case Member::Kind::self: return only(fabric_.origin());
-      case Member::Kind::name_pattern: return named(member.pattern);
-      case Member::Kind::hosts: return of_kind(NodeKind::host);
-      case Member::Kind::switches: return of_kind(NodeKind::switch_);
-      case Member::Kind::routers: return of_kind(NodeKind::router);
-      case Member::Kind::all: break;
-    }
-    return {fabric_.end_ports().begin(), fabric_.end_ports().end()};
-  }
-
- private:
-  static std::vector<PortId> only(PortId port) {
-    return port == no_port ? std::vector<PortId>{} : std::vector{port};
-  }
-
-  [[nodiscard]] std::vector<PortId> of_kind(NodeKind kind) const {
-    std::vector<PortId> ports;
-    for (const PortId port : fabric_.end_ports()) {
-      if (fabric_.node_of(port).info.kind == kind) ports.push_back(port);
-    }
-    return ports;
-  }
-
-  std::vector<PortId> named(const std::string& pattern) {
-    if (names_.empty()) {
-      for (const PortId port : fabric_.end_ports()) {
-        names_.emplace_back(host_name(fabric_.node_of(port)), port);
-        names_.emplace_back(fabric_.node_of(port).description, port);
-      }
-      std::ranges::sort(names_);
-    }
-    const std::string stem = pattern.substr(0, pattern.find_first_of(glob_marks));
-    std::vector<PortId> ports;
-    for (auto at = std::ranges::lower_bound(names_, std::pair{stem, PortId{}});
-         at != names_.end() && at->first.starts_with(stem); ++at) {
-      if (glob_matches(pattern, at->first)) ports.push_back(at->second);
-    }
-    return ports;
-  }
-
-  const Fabric& fabric_;
-  std::vector<std::pair<std::string, PortId>> names_;  // sorted; made when first needed
-};
-
 // A later mention replaces an earlier one, whose keys are then the last in the list.
-void entitle(PKeyEntitlement& rights, const config::Partition& partition, Membership membership) {
+void entitle(PKeyEntitlement& rights, const config::Partition& partition, Membership membership,
+             std::optional<PKey> earlier_index0) {
   while (!rights.keys.empty() && partition_of(rights.keys.back()) == partition.key) {
     rights.keys.pop_back();
+  }
+  if (membership == Membership::none) {
+    if (rights.at_index0 && partition_of(*rights.at_index0) == partition.key)
+      rights.at_index0 = earlier_index0;
+    return;
   }
   const PKey best =
       membership == Membership::limited ? partition.key : as_full_member(partition.key);
@@ -96,13 +52,18 @@ void entitle_to_default(PKeyEntitlement& rights, bool is_sm_port) {
 // One partition's members, asked about one port at a time.
 class PartitionMembers {
  public:
-  explicit PartitionMembers(const config::Partition& partition) {
+  PartitionMembers(const Fabric& fabric, const config::Partition& partition) {
     for (const Member& member : partition.members) {
       if (member.kind == Member::Kind::guid) {
         by_guid_[member.guid] = &member;
       } else if (member.kind == Member::Kind::name_pattern &&
                  member.pattern.find_first_of(glob_marks) == std::string::npos) {
         by_name_[member.pattern] = &member;
+      } else if (member.kind == Member::Kind::hostlist) {
+        for (const std::string& name : partitions::listed_names(member)) by_host_[name] = &member;
+      } else if (member.kind == Member::Kind::switch_port) {
+        for (const std::string& name : partitions::listed_names(member))
+          add_switch_port(fabric, name, member);
       } else {
         others_.push_back(&member);
       }
@@ -122,6 +83,12 @@ class PartitionMembers {
       consider(by_name_, host_name(node));
       consider(by_name_, node.description);
     }
+    if (!node.is_switch() && !by_host_.empty()) {
+      const std::string host = host_name(node);
+      consider(by_host_, host);
+      consider(by_host_, host.substr(0, host.find('.')));
+    }
+    if (!node.is_switch()) consider(by_switch_port_, fabric[port].peer);
     const auto other = std::find_if(others_.rbegin(), others_.rend(), [&](const Member* member) {
       return covers(*member, node, port == fabric.origin());
     });
@@ -129,6 +96,19 @@ class PartitionMembers {
   }
 
  private:
+  void add_switch_port(const Fabric& fabric, std::string_view words, const Member& member) {
+    const std::string device{words.substr(0, words.rfind(':'))};
+    const auto [known, is_new] = switches_.try_emplace(device);
+    const auto guid = device.starts_with("0x") ? parse_guid(device) : std::nullopt;
+    for (const NodeId id : is_new ? fabric.switches() : IdRange<NodeId>{0, 0}) {
+      if (guid ? fabric[id].guid() == *guid : name_of(fabric[id]) == device)
+        known->second.push_back(id);
+    }
+    if (known->second.size() != 1) return;
+    const PortId port = parse_port_label(fabric, known->second[0], words.substr(device.size() + 1));
+    if (port != no_port) by_switch_port_[port] = &member;
+  }
+
   static bool covers(const Member& member, const Node& node, bool is_sm_port) {
     if (member.kind == Member::Kind::name_pattern) {
       return glob_matches(member.pattern, node.description) ||
@@ -142,6 +122,9 @@ class PartitionMembers {
 
   std::unordered_map<Guid, const Member*> by_guid_;
   std::unordered_map<std::string_view, const Member*> by_name_;
+  std::unordered_map<std::string, const Member*> by_host_;
+  std::unordered_map<PortId, const Member*> by_switch_port_;
+  std::unordered_map<std::string, std::vector<NodeId>> switches_;
   std::vector<const Member*> others_;
 };
 
@@ -154,18 +137,24 @@ bool may_hold(const Fabric& fabric,
   const auto members = members_by_key.find(partition_of(key));
   if (members == members_by_key.end()) return false;
   const Member* member = members->second.last_mention(fabric, port);
-  return member != nullptr && (!is_full_member(key) || member->membership != Membership::limited);
+  return member != nullptr && member->membership != Membership::none &&
+         (!is_full_member(key) || member->membership != Membership::limited);
 }
 
 }  // namespace
 
 std::vector<PKeyEntitlement> entitlements(const Fabric& fabric, const config::Access& config) {
   std::vector<PKeyEntitlement> rights(fabric.ports().size());
-  MemberFinder finder{fabric};
+  partitions::MemberFinder finder{fabric};
   for (const config::Partition& partition : config.partitions) {
+    // A port that is taken out again gets back the key that it had at index 0.
+    std::unordered_map<PortId, std::optional<PKey>> earlier;
     for (const Member& member : partition.members) {
       for (const PortId port : finder.ports_of(member)) {
-        entitle(rights[raw(port)], partition, member.membership);
+        PKeyEntitlement& own = rights[raw(port)];
+        entitle(own, partition, member.membership,
+                partition.at_index0 ? earlier.try_emplace(port, own.at_index0).first->second
+                                    : std::nullopt);
       }
     }
   }
@@ -179,7 +168,7 @@ std::vector<UnauthorizedKey> unauthorized_keys(const Fabric& fabric, const confi
                                                std::span<const BlockWrite> blocks) {
   std::unordered_map<PKey, PartitionMembers> members_by_key;
   for (const config::Partition& partition : config.partitions) {
-    members_by_key.try_emplace(partition.key, partition);
+    members_by_key.try_emplace(partition.key, fabric, partition);
   }
 
   std::vector<UnauthorizedKey> found;

@@ -1,6 +1,7 @@
 
 // The subcommands that change the simulated hardware from inside a lab: pull, plug and console.
 #include <algorithm>
+#include <iterator>
 
 #include <fmt/ranges.h>
 
@@ -50,7 +51,10 @@ class CableCommand final : public Command {
     const LabFolder folder = LabFolder::of_this_shell();
     const Fabric fabric = read_dump(folder.fabric()).fabric;
     std::vector<PortId> ports;
-    for (const std::string& words : places_) {
+    std::vector<std::string> each;
+    for (const std::string& list : places_)
+      std::ranges::move(names_in(fabric, list), std::back_inserter(each));
+    for (const std::string& words : each) {
       const NamedPlace place = find_in_lab(fabric, words, console);
       const std::size_t before = ports.size();
       for (const PortId port : fabric.cabled_ports(place.node)) {

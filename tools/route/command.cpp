@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <fstream>
 #include <iostream>
+#include <iterator>
 
 #include "base/text.hpp"
 #include "config/keys.hpp"
@@ -37,7 +38,10 @@ Origin engine_named(const std::string& name, Console& console) {
 
 std::vector<PortKey> failures_named(const Fabric& fabric, std::span<const std::string> names) {
   std::vector<PortId> failures;
-  for (const std::string& name : names) {
+  std::vector<std::string> each;
+  for (const std::string& words : names)
+    std::ranges::move(names_in(fabric, words), std::back_inserter(each));
+  for (const std::string& name : each) {
     const NamedPlace place = resolve(fabric, name);
     failures.push_back(place.port == no_port ? fabric[place.node].first_port : place.port);
     const Port& port = fabric[failures.back()];

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "fabric/names.hpp"
 #include "fabric/tiers.hpp"
+#include "ib/hostlist.hpp"
 #include "tools/topology/outlines.hpp"
 #include "tools/topology/slurm_leaves.hpp"
 
@@ -17,51 +18,6 @@ namespace {
 bool suits_slurm(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
          c == '_';
-}
-
-struct NumberedName {
-  std::string_view stem;
-  std::string_view digits;  // empty if it does not end in a number that can be folded
-  std::uint64_t number{};
-
-  explicit NumberedName(std::string_view name) : stem{name} {
-    constexpr std::size_t most_digits = 9;
-    const std::size_t start = name.find_last_not_of("0123456789") + 1;
-    if (start == name.size() || name.size() - start > most_digits) return;
-    stem = name.substr(0, start);
-    digits = name.substr(start);
-    number = parse_number(digits).value_or(0);
-  }
-};
-
-// Slurm pads a range to the width of its first number.
-std::string fold_numbers(std::span<const NumberedName> names) {
-  std::string ranges;
-  for (std::size_t first = 0, last = 0; first < names.size(); first = ++last) {
-    const auto follows = [&](std::size_t i) {
-      return names[i].digits ==
-             fmt::format("{:0{}}", names[i - 1].number + 1, names[first].digits.size());
-    };
-    while (last + 1 < names.size() && follows(last + 1)) ++last;
-    ranges += fmt::format("{}{}", first == 0 ? "" : ",", names[first].digits);
-    if (last > first) ranges += fmt::format("-{}", names[last].digits);
-  }
-  return names.size() == 1 ? ranges : "[" + ranges + "]";
-}
-
-// Slurm's hostlist of these names, in their order: "node[01-03,07],login".
-std::string fold_names(const std::vector<std::string>& names) {
-  const std::vector<NumberedName> numbered{names.begin(), names.end()};
-  std::string folded;
-  for (auto first = numbered.begin(); first != numbered.end();) {
-    const auto end = std::find_if(first + 1, numbered.end(), [&](const NumberedName& name) {
-      return name.stem != first->stem || name.digits.empty() || first->digits.empty();
-    });
-    folded +=
-        fmt::format("{}{}{}", folded.empty() ? "" : ",", first->stem, fold_numbers({first, end}));
-    first = end;
-  }
-  return folded;
 }
 
 class SlurmWriter {
