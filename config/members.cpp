@@ -30,7 +30,7 @@ bool ends_in_port(std::string_view text) {
 
 }  // namespace
 
-std::optional<Member> read_member(const Setting& item) {
+std::optional<Member> parse_member(const Setting& item) {
   using Kind = Member::Kind;
   const std::string word = lower_case(item.value);
   for (const auto& [name, kind] : member_words) {

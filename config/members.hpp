@@ -10,8 +10,8 @@
 namespace weft::config {
 
 // Nothing if it is a plain name. Throws Error if it is malformed.
-std::optional<Member> read_member(const Setting& item);
-// As read_member() takes it.
+std::optional<Member> parse_member(const Setting& item);
+// As parse_member() takes it.
 std::string member_text(const Member& member);
 
 // Of two members that select one port, the one for which this is higher decides.

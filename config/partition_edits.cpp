@@ -33,7 +33,7 @@ std::optional<Member> stored_member(std::string_view text) try {
   const std::size_t sign = membership_signs.find(text.front());
   text.remove_prefix(1);
   const std::size_t end = text.starts_with("0x") ? text.find(' ') : std::string_view::npos;
-  auto member = read_member(Setting{.value = std::string{text.substr(0, end)}});
+  auto member = parse_member(Setting{.value = std::string{text.substr(0, end)}});
   if (!member || sign == std::string_view::npos) return std::nullopt;
   // A command stores each name of a list by itself, which bounds the work of a plan.
   if (member->kind == Member::Kind::hostlist ||
@@ -111,8 +111,10 @@ Access with_edits(const Access& policy, const PartitionEdits& edits) {
       if (index == indexes.end()) continue;
       Partition& partition = access.partitions[index->second];
       if ((partition.name == edit.partition.name) != same_name) continue;
+      std::vector<Member> members = edit.partition.members;
+      sort_by_precedence(members);
       std::ranges::copy_if(
-          edit.partition.members, std::back_inserter(partition.members), [&](const Member& member) {
+          members, std::back_inserter(partition.members), [&](const Member& member) {
             return same_name || (!edit.created && member.membership == Membership::none);
           });
     }

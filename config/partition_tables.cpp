@@ -61,7 +61,7 @@ Group with_group_keys(Group group, const Section& table) {
 
 // A plain name is refused, so that a mistyped word cannot admit a host that takes it as its name.
 Member read_listed_member(const Setting& item) {
-  if (const auto member = read_member(item)) return *member;
+  if (const auto member = parse_member(item)) return *member;
   throw item.refusal(
       "Give a port GUID, a switch port such as \"leaf1:7\", a hostlist such as \"gpu[01-16]\", "
       "\"name:PATTERN\" for a single name, or one of: all, hosts, switches, routers, self.");

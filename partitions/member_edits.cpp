@@ -32,7 +32,7 @@ class MemberEditor {
 
   void read(std::string_view word, const std::string& place) {
     const config::Setting item{.key = "a member", .value = std::string{word}, .place = place};
-    const auto member = config::read_member(item);
+    const auto member = config::parse_member(item);
     if (!member) return read_host(item.value);
     const std::vector<std::string> names = listed_names(*member);
     if ((names_read_ += names.size()) > config::most_edited_members) {
