@@ -36,6 +36,17 @@ void get_description(Access& access) {
   std::copy_n(text.begin(), std::min(text.size(), access.data.size()), access.data.begin());
 }
 
+// Links at HDR and above run Reed-Solomon FEC, and those at FDR and EDR Fire code.
+void get_port_info_extended(Access& access) {
+  access.require((access.entry.capabilities().bits & 0x2ULL << 32) != 0,
+                 "the port does not claim to have PortInfoExtended");
+  const Port* port = access.select_port(access.modifier);
+  if (port == nullptr) return;
+  std::ranges::fill(access.data, 0);
+  access.data[3] = 1;
+  access.data[5] = port->mode.speed >= Speed::hdr ? 2 : port->mode.speed >= Speed::fdr ? 1 : 0;
+}
+
 using Accessor = void (*)(Access&);
 
 Accessor accessor_for(const Access& access) {
@@ -57,6 +68,10 @@ Accessor accessor_for(const Access& access) {
     case attributes::mellanox_general_info:
       return access.device.info.vendor_id == mellanox && !access.is_set ? get_mellanox_general_info
                                                                         : nullptr;
+    case attributes::port_info_extended: return access.is_set ? nullptr : get_port_info_extended;
+    case attributes::mellanox_config_space:
+      return access.is_set ? nullptr : get_mellanox_config_space;
+    case attributes::mellanox_register: return access.is_set ? access_mellanox_register : nullptr;
     case attributes::ar_info: return access.is_set ? nullptr : get_ar_info;
     default: return nullptr;
   }

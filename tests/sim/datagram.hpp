@@ -56,7 +56,9 @@ inline constexpr std::uint16_t class_port_info = 0x01, notice = 0x02, descriptio
                                port_info = 0x15, pkeys = 0x16, sl_to_vl = 0x17, arbitration = 0x18,
                                linear = 0x19, multicast = 0x1B, sm_info = 0x20, path_record = 0x35,
                                member_record = 0x38, mellanox_general_info = 0xFF17,
-                               ar_info = 0xFF20, mellanox_port_info = 0xFF90;
+                               ar_info = 0xFF20, mellanox_port_info = 0xFF90,
+                               port_info_extended = 0x33, mellanox_config_space = 0xFF50,
+                               mellanox_register = 0xFF52;
 }
 
 namespace statuses {

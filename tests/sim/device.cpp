@@ -64,6 +64,7 @@ Capabilities Port::capabilities() const {
       {0x40'0000, traits.capability_notice},
       {0x200'0000, traits.client_reregister && !is_switch},
       {0x4000'0000, traits.multicast_top && is_switch},
+      {0x2ULL << 32, fastest >= Speed::hdr},  // PortInfoExtended
       {0x10ULL << 32, fastest >= Speed::hdr || two_lanes},
       {0x20ULL << 32, fastest >= Speed::hdr},
       {0x400ULL << 32, fastest >= Speed::ndr},

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "base/time.hpp"
 #include "ib/attributes.hpp"
 #include "tests/sim/clock.hpp"
+#include "tests/sim/parts.hpp"
 #include "tests/sim/quirks.hpp"
 
 namespace weft::sim {
@@ -37,6 +39,8 @@ struct Traits {
   bool wide_error_counters = true;
   bool all_port_select = true;
   bool adaptive_routing{};  // has ARInfo
+  RegisterAccess registers = RegisterAccess::vendor_get;
+  bool gives_microwatts = true;  // or optical power in whole dBm, whatever is asked for
 
   bool applies_part_of_refused_set{};
   bool echoes_client_reregister{};
@@ -114,6 +118,16 @@ struct Port : PortRegisters {
   bool is_sm{};
   std::vector<UmadFile*> files;
 
+  // For these, see cables.hpp.
+  std::shared_ptr<Cable> cable;  // made when it is first needed
+  Plug plug;
+  bool unplugged{};  // this is the end that was pulled
+  unsigned cables_replaced{};
+  std::map<std::string, double> counter_rates;
+  Time counters_accrued;
+  std::optional<Redirect> redirect;
+  std::map<std::uint32_t, Port*> serves_counters_of;  // by queue pair
+
   // When the link last went down for a reason other than an SM's write.
   std::optional<Time> fell_at;
   std::uint64_t trainings{};
@@ -157,6 +171,9 @@ struct Device {
   bool powered = true;
   std::vector<Port> ports;  // by number; only a switch uses port 0
   std::vector<SrpTarget> srp_targets;
+  Box box;
+  Time booted;
+  std::map<unsigned, RegisterFault> register_faults;  // by register id, or 0 for all
 
   SwitchSettings settings;
   bool port_state_changed{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tests/sim/cables.hpp"
 #include "tests/sim/checks.hpp"
 #include "tests/sim/kernel.hpp"
 #include "tests/sim/wire.hpp"
@@ -48,6 +49,7 @@ void bounce_link(Network& network, Port& port) {
   for (Port* end : {&port, port.peer}) {
     if (end == nullptr) continue;
     ++end->trainings;
+    accrue_counters(network, *end);
     if (std::exchange(end->state, PortState::down) == PortState::down) continue;
     end->activated_by_traffic = false;
     ++end->counters["LinkDownedCounter"];
@@ -65,6 +67,7 @@ void train_link(Network& network, Port& port) {
     const auto mode = trained_mode(port);
     if (!mode) return;
     for (Port* end : {&port, port.peer}) {
+      accrue_counters(network, *end);
       end->mode = *mode;
       end->cable_mode = *mode == most ? std::nullopt : std::optional{most};
       end->state = PortState::init;

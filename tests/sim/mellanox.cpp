@@ -1,7 +1,8 @@
-// Mellanox's own attributes: FDR10, and whether a switch routes adaptively.
+// Mellanox's own attributes: FDR10, registers, and whether a switch routes adaptively.
 #include <algorithm>
 
 #include "tests/sim/agent.hpp"
+#include "tests/sim/registers.hpp"
 
 namespace weft::sim {
 
@@ -21,10 +22,32 @@ void access_mellanox_port_info(Access& access) {
 }
 
 void get_mellanox_general_info(Access& access) {
-  constexpr std::uint32_t capabilities = 4;
+  constexpr std::uint32_t hardware = 0, firmware = 1, capabilities = 4;
+  const Device& device = access.device;
   std::ranges::fill(access.data, 0);
-  if (access.modifier != capabilities) access.status = statuses::unsupported;
-  store(access.data, 0, 4, access.device.traits.adaptive_routing ? 1U << 2 : 0);
+  if (access.modifier == hardware) {
+    describe_hardware(access.network, device, access.data);
+  } else if (access.modifier == firmware) {
+    describe_firmware(device, access.data);
+  } else if (access.modifier == capabilities) {
+    store(access.data, 0, 4,
+          (device.traits.adaptive_routing ? 1U << 2 : 0) |
+              (register_access(device) != RegisterAccess::none ? 1U << 10 : 0));
+  } else {
+    access.status = statuses::unsupported;
+  }
+}
+
+void get_mellanox_config_space(Access& access) {
+  access.status = read_config_space(access.device, access.modifier, access.data.subspan(8));
+}
+
+void access_mellanox_register(Access& access) {
+  access.require(register_access(access.device) != RegisterAccess::none,
+                 "the device does not claim to have registers");
+  const auto status = serve_register_tlvs(access.network, access.device, access.data);
+  access.status = status.value_or(0);
+  if (!status) access.refuse("the device ignores the register", Verdict::quirk_dropped);
 }
 
 void get_ar_info(Access& access) {

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "ib/problem.hpp"
+#include "tests/sim/cables.hpp"
 #include "tests/sim/kernel.hpp"
 #include "tests/sim/links.hpp"
 
@@ -101,6 +102,7 @@ void Network::copy_node(const Fabric& fabric, NodeId id) {
 }
 
 void Network::first_boot(Device& device) {
+  device.booted = now() - 1h;
   if (options_.vary) device.traits = varied(device.traits, dice);
   if (options_.adjust) options_.adjust(device);
   device.reset();
@@ -196,6 +198,7 @@ void Network::pull(Port& either_end) {
   if (other == nullptr) return;
   note_fall(*this, either_end);
   bounce_link(*this, either_end);
+  either_end.unplugged = true;
   either_end.last_peer = std::exchange(either_end.peer, nullptr);
   other->last_peer = std::exchange(other->peer, nullptr);
 }
@@ -205,6 +208,8 @@ void Network::plug(Port& either_end) {
   if (other == nullptr || either_end.peer != nullptr || other->peer != nullptr) return;
   either_end.peer = other;
   other->peer = &either_end;
+  either_end.unplugged = other->unplugged = false;
+  other->cable = either_end.cable;
   other->mode = either_end.mode;
   other->cable_mode = either_end.cable_mode;
   train_link(*this, either_end);
@@ -212,13 +217,33 @@ void Network::plug(Port& either_end) {
 
 void Network::connect(Port& a, Port& b) {
   if (a.number == 0 || b.number == 0 || &a == &b) no_such(a.name(), "cannot take that cable");
-  pull(a);
-  pull(b);
+  for (Port* end : {&a, &b}) {
+    pull(*end);
+    if (end->last_peer != nullptr) cable_at(*end);  // which stays with its far end
+    end->cable.reset();
+    end->plug = {};
+    ++end->cables_replaced;
+  }
   a.mode = {std::min(a.best_mode.lanes, b.best_mode.lanes),
             std::min(a.best_mode.speed, b.best_mode.speed)};
   a.cable_mode.reset();
   a.last_peer = &b;
   plug(a);
+}
+
+void Network::move_cable(Port& end, Port& to) {
+  if (end.peer == nullptr || end.peer == &to || &end == &to)
+    no_such(end.name(), "has no cable to move there");
+  Port& far = *end.peer;
+  cable_at(end);
+  const std::shared_ptr<Cable> cable = end.cable;
+  const Plug moved = end.plug, staying = far.plug;
+  pull(end);
+  connect(far, to);
+  far.cable = to.cable = cable;
+  far.plug = staying;
+  to.plug = moved;
+  end.plug = {};
 }
 
 void Network::power_off(Device& device) {
@@ -233,6 +258,7 @@ void Network::power_off(Device& device) {
 
 void Network::power_on(Device& device) {
   if (std::exchange(device.powered, true)) return;
+  device.booted = now();
   for (Port& port : device.ports) {
     note_fall(*this, port);
     train_link(*this, port);

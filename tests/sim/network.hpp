@@ -72,8 +72,10 @@ class Network {
   static void duplicate_guids(const Device& original, Device& copy);
 
   void pull(Port& either_end);
-  void plug(Port& either_end);  // back where it was, if both ports are still free
-  void connect(Port& a, Port& b);
+  void plug(Port& either_end);     // back where it was, if both ports are still free
+  void connect(Port& a, Port& b);  // with a new cable
+  // Moves one end of a cable, which keeps its serial number and its faults, to another port.
+  void move_cable(Port& end, Port& to);
   // These kill the device's processes, and reset all that an SM has written.
   void power_off(Device& device);
   void power_on(Device& device);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "tests/sim/cables.hpp"
+#include "tests/sim/registers.hpp"
+
 namespace weft::sim {
 namespace {
 
@@ -106,18 +109,55 @@ void describe_class(Span data, unsigned mask, unsigned mask2) {
   store(data, 4, 4, mask2 << 5 | response_time);
 }
 
-std::uint16_t serve_performance(Port& port, const Message& message, Span data) {
-  constexpr std::uint16_t narrow = 0x12, wide = 0x1D;
+struct FecField {
+  std::string name;
+  std::size_t at;
+};
+
+// The counters of 32 bits in PortExtendedSpeedsCounters, of its first four lanes.
+std::vector<FecField> fec_fields(bool reed_solomon) {
+  std::vector<FecField> fields;
+  const auto add_lanes = [&](std::string_view name, std::size_t at) {
+    for (std::size_t lane = 0; lane < 4; ++lane) {
+      fields.push_back({fmt::format("{}Lane{}", name, lane), at + 4 * lane});
+    }
+  };
+  if (reed_solomon) {
+    fields = {{"PortFECCorrectableBlockCtr", 140},
+              {"PortFECUncorrectableBlockCtr", 144},
+              {"PortFECCorrectedSymbolCtr", 148}};
+    add_lanes("FECCorrectableSymbolCtr", 44);
+  } else {
+    add_lanes("FECCorrectableBlockCtr", 44);
+    add_lanes("FECUncorrectableBlockCtr", 92);
+  }
+  return fields;
+}
+
+void access_fec_counters(std::span<Port> ports, bool is_set, Span data) {
+  std::ranges::fill(data.subspan(16), 0);
+  for (const auto& [name, at] : fec_fields(ports.front().mode.speed >= Speed::hdr)) {
+    store(data, at, 4, std::min<std::uint64_t>(read_counter(ports, name, is_set), 0xFFFF'FFFF));
+  }
+}
+
+std::uint16_t serve_performance(const Network& network, Port& port, const Message& message,
+                                Span data) {
+  constexpr std::uint16_t narrow = 0x12, wide = 0x1D, fec = 0x1F;
   Device& device = *port.device;
   const Traits& traits = device.traits;
   const bool all_port_select = traits.all_port_select && device.is_switch();
   if (message.attribute() == attributes::class_port_info) {
+    const bool has_reed_solomon = (port.capabilities().bits & 0x2ULL << 32) != 0;
     describe_class(data,
-                   0x1000 | (all_port_select ? 0x100 : 0) | (traits.wide_counters ? 0x200 : 0),
+                   0x1000 | (has_reed_solomon ? 0x4000 : 0) | (all_port_select ? 0x100 : 0) |
+                       (traits.wide_counters ? 0x200 : 0),
                    traits.wide_counters && traits.wide_error_counters ? 2 : 0);
     return 0;
   }
-  if (message.attribute() != narrow && (message.attribute() != wide || !traits.wide_counters)) {
+  const bool is_fec = message.attribute() == fec && (port.capabilities().bits & 0x4000) != 0;
+  if (!is_fec && message.attribute() != narrow &&
+      (message.attribute() != wide || !traits.wide_counters)) {
     return statuses::unsupported;
   }
   std::span<Port> ports{device.ports};
@@ -127,7 +167,10 @@ std::uint16_t serve_performance(Port& port, const Message& message, Span data) {
     }
     ports = ports.subspan(data[1], 1);
   }
-  const auto access = message.attribute() == narrow ? access_narrow_counters : access_wide_counters;
+  for (Port& each : ports) accrue_counters(network, each);
+  const auto access = is_fec                          ? access_fec_counters
+                      : message.attribute() == narrow ? access_narrow_counters
+                                                      : access_wide_counters;
   access(ports, message.method() == methods::set, data);
   return 0;
 }
@@ -183,30 +226,19 @@ std::uint16_t serve_device_management(const Device& device, const Message& messa
   return 0;
 }
 
-// Mellanox's GeneralInfo, from its firmware part on. The node's revision is the minor version.
-std::uint16_t describe_firmware(const Device& device, Span data) {
-  std::ranges::fill(data, 0);
-  std::ranges::copy(std::string_view{device.is_switch() ? "SIM_SWITCH" : "SIM_HOST"}, &data[16]);
-  store(data, 36, 4, 20);
-  store(data, 40, 4, device.info.revision);
-  store(data, 44, 4, 1000);
-  return 0;
-}
-
 }  // namespace
 
-std::uint16_t serve(Port& end_port, Message& message) {
+std::optional<std::uint16_t> serve(Network& network, Port& end_port, Message& message) {
   const Span data = Span{message.bytes}.subspan(service_data_at);
-  constexpr unsigned mellanox_class = 0x0A, general_info = 0x17;
-  if (message.management_class() == mellanox_class && message.attribute() == general_info) {
-    return describe_firmware(*end_port.device, data);
+  if (message.management_class() == mellanox_class) {
+    return serve_mellanox_class(network, *end_port.device, message);
   }
   const bool is_performance = message.management_class() == classes::performance;
   const bool is_storage = message.management_class() == classes::device_management &&
                           !end_port.device->srp_targets.empty();
   if (!is_performance && !is_storage) return statuses::unsupported;
   if (message.version() != 1) return statuses::bad_version;
-  return is_performance ? serve_performance(end_port, message, data)
+  return is_performance ? serve_performance(network, end_port, message, data)
                         : serve_device_management(*end_port.device, message, data);
 }
 
@@ -214,6 +246,10 @@ void set_next_count(Port& port, std::string_view name, std::uint64_t value) {
   port.counters[next_of(name)] = value;
 }
 
-bool is_counter(std::string_view name) { return std::ranges::count(wide_counters, name) != 0; }
+bool is_counter(std::string_view name) {
+  return std::ranges::count(wide_counters, name) != 0 ||
+         std::ranges::count(fec_fields(true), name, &FecField::name) != 0 ||
+         std::ranges::count(fec_fields(false), name, &FecField::name) != 0;
+}
 
 }  // namespace weft::sim

@@ -4,12 +4,13 @@
 #include <string_view>
 
 #include "tests/sim/datagram.hpp"
-#include "tests/sim/device.hpp"
+#include "tests/sim/network.hpp"
 
 namespace weft::sim {
 
 // Carries out a Get or Set in place and returns its status, which is 0x000C for other classes.
-std::uint16_t serve(Port& end_port, Message& message);
+// With no status there is no reply.
+std::optional<std::uint16_t> serve(Network& network, Port& end_port, Message& message);
 
 // Whether Port::counters can have this name.
 bool is_counter(std::string_view name);

@@ -6,6 +6,7 @@
 #include "tests/sim/forwarding.hpp"
 #include "tests/sim/kernel.hpp"
 #include "tests/sim/links.hpp"
+#include "tests/sim/redirection.hpp"
 #include "tests/sim/services.hpp"
 
 namespace weft::sim {
@@ -81,19 +82,22 @@ void arrive(Network& network, const Port& sender, Port& entry, Datagram& datagra
     return;
   }
   Port& port = end_port_of(entry);
+  const Manner manner = port.device->manner;
+  const bool answers = manner != Manner::mute && manner != Manner::silent;
+  if (answers && serve_redirected(network, port, datagram)) return;
   const bool misaddressed = datagram.global && !has_gid(port, datagram.global->destination);
   if (misaddressed || datagram.destination_qp == 0 || datagram.qkey != gsi_qkey) {
     ++network.journal.counts.unroutable;
     return;
   }
-  const Manner manner = port.device->manner;
-  if (manner == Manner::mute || manner == Manner::silent) return;
-  if (UmadFile::dispatch(port, datagram)) return;
+  if (!answers || UmadFile::dispatch(port, datagram)) return;
 
   const std::uint8_t method = datagram.message.method();
   if (datagram.destination_qp != 1 || (method != methods::get && method != methods::set)) return;
   datagram.message.bytes.resize(mad_bytes);
-  datagram.turn_round(serve(port, datagram.message));
+  const auto status = serve(network, port, datagram.message);
+  if (!status) return;
+  datagram.turn_round(*status);
   if (const auto index = port.pkey_index(datagram.pkey)) datagram.pkey = port.pkeys[*index];
   transmit(network, port, std::move(datagram));
 }

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "ib/problem.hpp"
+#include "tests/sim/cables.hpp"
 #include "tests/sim/checks.hpp"
 #include "tests/sim/forwarding.hpp"
 #include "tests/sim/services.hpp"
@@ -127,8 +128,71 @@ void set_counter(Call& call) {
   Port& port = call.port();
   const std::string name{call.word()};
   if (!is_counter(name)) call.reject(fmt::format("does not know the counter \"{}\"", name));
+  accrue_counters(call.network, port);
   port.counters[name] = call.number();
   if (call.has_more()) set_next_count(port, name, call.number());
+}
+
+void set_counter_rate(Call& call) {
+  Port& port = call.port();
+  const std::string_view name = call.word();
+  if (!is_counter(name)) call.reject(fmt::format("does not know the counter \"{}\"", name));
+  raise_counter(call.network, port, name, call.number<double>());
+}
+
+void set_cable(Call& call) {
+  Port& port = call.port();
+  if (!holds_cable(port)) call.reject("needs a port with a cable");
+  while (call.has_more()) {
+    const std::string_view setting = call.word();
+    if (set_cable_value(call.network, port, setting)) continue;
+    call.reject(fmt::format("does not understand \"{}\"", setting));
+  }
+  const Cable& cable = cable_at(port);
+  call.say(fmt::format("part={} serial={}", printable(cable.part), printable(cable.serial)));
+}
+
+void set_box(Call& call) {
+  Device& device = call.device();
+  while (call.has_more()) {
+    const std::string_view setting = call.word();
+    if (set_box_value(call.network, device, setting)) continue;
+    call.reject(fmt::format("does not understand \"{}\"", setting));
+  }
+}
+
+void move_cable(Call& call) {
+  Port& end = call.port();
+  call.network.move_cable(end, call.port());
+}
+
+void set_registers(Call& call) {
+  using enum RegisterAccess;
+  Traits& traits = call.device().traits;
+  traits.registers = call.choice<RegisterAccess>(
+      {{"none", none}, {"smp", smp}, {"tlv", vendor_tlv}, {"get", vendor_get}});
+  traits.gives_microwatts = !call.has_more() || call.choice<bool>({{"dbm", false}});
+}
+
+void set_register_fault(Call& call) {
+  using enum RegisterFault;
+  Device& device = call.device();
+  const auto fault = call.choice<std::optional<RegisterFault>>(
+      {{"lacks", lacks}, {"refuses", refuses}, {"ignores", ignores}, {"busy", busy}, {"off", {}}});
+  const unsigned id = call.has_more() ? call.number<unsigned>() : 0;
+  device.register_faults.erase(id);
+  if (fault) device.register_faults[id] = *fault;
+}
+
+void set_redirect(Call& call) {
+  Port& agent = call.device().first_end_port();
+  Redirect redirect{.to = &call.device().first_end_port(),
+                    .queue_pair = call.number<std::uint32_t>()};
+  if (call.has_more()) redirect.qkey = call.number<std::uint32_t>();
+  if (call.has_more()) redirect.pkey = call.number<PKey>();
+  if (call.has_more()) redirect.sl = call.number<std::uint8_t>();
+  if (call.has_more()) redirect.without_status = call.choice<bool>({{"no-status", true}});
+  redirect_counters(agent, redirect);
 }
 
 void set_route(Call& call) {
@@ -317,6 +381,16 @@ constexpr Command commands[]{
     {"copy-guids", "FROM_NODE TO_NODE", copy_guids},
     {"describe", "NODE BYTES_IN_HEX", set_description},
     {"counter", "PORT NAME VALUE [VALUE_ONCE_READ]", set_counter},
+    {"counter-rate", "PORT NAME PER_SECOND", set_counter_rate},
+    {"redirect", "NODE TO_NODE QP [Q_KEY [P_KEY [SL [no-status]]]]", set_redirect},
+    {"cable",
+     "PORT [vendor|part|serial|length|type|connector|celsius|rx|tx|raw-ber|effective-ber|errors|"
+     "down-code|down-reason=VALUE]...",
+     set_cable},
+    {"move-cable", "PORT TO_PORT", move_cable},
+    {"box", "NODE [serial|part|product|celsius|fans|uptime=VALUE]...", set_box},
+    {"registers", "NODE none|smp|tlv|get [dbm]", set_registers},
+    {"register-fault", "NODE lacks|refuses|ignores|busy|off [REGISTER_ID]", set_register_fault},
     {"counter-width", "NODE 32|64", set_counter_width},
     {"srp", "NODE ID_EXT...", add_srp_target},
     {"foreign-sm", "PORT PRIORITY master|standby [old] [idle] [silent-sa|hardened-sa]",

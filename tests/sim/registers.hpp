@@ -1,0 +1,27 @@
+// The registers of Mellanox's devices, and the attributes that carry them. Internal to the
+// simulator.
+#pragma once
+
+#include <optional>
+
+#include "tests/sim/network.hpp"
+
+namespace weft::sim {
+
+inline constexpr std::uint8_t mellanox_class = 0x0A;
+
+// By the device's model and its traits.
+RegisterAccess register_access(const Device& device);
+
+// The hardware's part of GeneralInfo and of MGIR is 32 bytes, and the firmware's is 64.
+void describe_hardware(const Network& network, const Device& device, Span data);
+void describe_firmware(const Device& device, Span data);
+
+// These return the MAD's status, or nothing if there is to be no reply.
+std::optional<std::uint16_t> serve_register_tlvs(Network& network, Device& device, Span tlvs);
+std::optional<std::uint16_t> serve_mellanox_class(Network& network, Device& device,
+                                                  Message& message);
+// ConfigSpaceAccess, from after its key. It has only the chip's id, which mstflint reads first.
+std::uint16_t read_config_space(const Device& device, std::uint32_t modifier, Span data);
+
+}  // namespace weft::sim
