@@ -13,13 +13,14 @@ namespace weft::control {
 
 void json_fields(MaybeConst<Asker> auto& m, auto& field) { field("user", m.user)("host", m.host); }
 void json_fields(MaybeConst<PartitionChange> auto& m, auto& field) {
-  field("action", m.action)("name", m.name)("limited", m.limited)("settings", m.settings);
+  field("action", m.action)("name", m.name)("members", m.members)("limited", m.limited);
+  field("settings", m.settings);
 }
 void json_fields(MaybeConst<Request> auto& m, auto& field) {
   field("command", m.command)("ca", m.ca)("port", m.port)("nodes", m.nodes);
   field("rebalance", m.rebalance)("dry_run", m.dry_run)("follow", m.follow)("since", m.since);
   field("with_hosts", m.with_hosts)("asker", m.asker)("force", m.force);
-  field("partition", m.partition);
+  field("partition", m.partition)("leases", m.leases);
 }
 void json_fields(MaybeConst<Summary> auto& m, auto& field) {
   field("prefix", m.prefix)("hosts", m.hosts)("switches", m.switches)("routers", m.routers);

@@ -13,10 +13,11 @@ namespace weft::control {
 
 inline constexpr std::size_t max_request_bytes = 256 << 10;
 
-// What `weft partitions add` and its siblings ask for. The members are the request's nodes.
+// What `weft partitions add` and its siblings ask for.
 struct PartitionChange {
   std::string action;  // add, remove, create, delete or reset
   std::string name;
+  std::vector<std::string> members;
   bool limited{};
   std::vector<std::string> settings;  // create: keys of a [[partition]], as "mtu=4096"
 };
@@ -38,6 +39,7 @@ struct Request {
   std::optional<Asker> asker;  // set by the daemon that takes the request from its socket
   bool follow{};               // further replies come, one for each new event
   std::optional<WallTime> since;
+  std::vector<std::string> leases;           // for the command forget-leases, as typed
   std::optional<PartitionChange> partition;  // for the command partition-edit
 };
 

@@ -20,6 +20,10 @@ constexpr auto request_rows = std::to_array<RequestRow>({
     {"events", {Effect::reads}},
     {"groups", {Effect::reads, at_master}},
     {"partitions", {Effect::reads, at_master}},
+    {"partition-edit", {Effect::widens, at_master}},
+    {"export-partitions", {Effect::reads, at_master}},
+    {"leases", {Effect::reads, at_master}},
+    {"forget-leases", {Effect::acts, at_master}},
     {"path", {Effect::reads, at_master}},
     {"reload", {Effect::widens}},  // each host reads its own file
     {"sweep", {Effect::acts, at_master}},
