@@ -39,7 +39,7 @@ struct Request {
   std::optional<Asker> asker;  // set by the daemon that takes the request from its socket
   bool follow{};               // further replies come, one for each new event
   std::optional<WallTime> since;
-  std::vector<std::string> leases;           // for the command forget-leases, as typed
+  std::vector<std::string> leases;           // for the command forget-leases; none for all absent
   std::optional<PartitionChange> partition;  // for the command partition-edit
 };
 
@@ -175,7 +175,7 @@ struct SubnetReport {
   std::optional<std::vector<Group>> groups;
   std::optional<std::vector<Partition>> partitions;
   std::optional<std::vector<PartitionEdit>> partition_edits;
-  std::optional<std::string> partitions_conf;  // for the command export-partitions
+  std::optional<std::vector<std::string>> partitions_conf;  // export-partitions: its lines
   std::optional<std::vector<Lease>> leases;
   std::optional<Path> path;
   std::optional<std::vector<std::string>> policy;  // the policy in force, as lines of TOML

@@ -195,6 +195,7 @@ inline constexpr CatalogueEntry catalogue[] = {
 {"partition-member-unknown", "A host name in a command names no host of the fabric, so the command left it out."},
 {"partition-not-written", "A port's P_Key table does not yet show a change of its partition."},
 {"partition-edit-unused", "Commands have edited a partition that the config has since dropped or renamed."},
+{"partition-edit-unshared", "The SMs have keys but no secret, so a command's edit of a partition does not reach the standbys."},
 {"export-inexact", "A `partitions.conf` cannot say all that Weft's partitions do."},
 {"lease-expired", "A port has been absent for longer than `subnet.lease_expiry`, so its LID is free again."},
 {"lease-forgotten", "A command has freed the LID of an absent port. The event says who asked."},

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "fabric/resolve.hpp"
+#include "sm/daemon/partition_requests.hpp"
 #include "sm/daemon/subnet_reports.hpp"
 
 namespace weft::weftd {
@@ -130,6 +131,7 @@ void execute_and_reply(const ServedPorts& ports, const std::vector<ServedPort*>&
 
 void answer_request(const ServedPorts& ports, const control::Request& request,
                     const ReplyHandler& reply) {
+  if (answer_partition_request(ports, request, reply)) return;
   const auto* kind = std::ranges::find(request_kinds, request.command, &RequestKind::command);
   if (kind == request_kinds.end()) {
     throw Error{{"bad-message", request.command, "is not a command of weftd " WEFT_VERSION,
@@ -150,6 +152,7 @@ void answer_request(const ServedPorts& ports, const control::Request& request,
   if (request.command == "status") answer.problems = ports.unserved();
   for (const ServedPort* served : chosen) {
     control::SubnetReport& report = answer.subnets.emplace_back(answer_query(*served, request));
+    add_partition_details(*served, request, report, answer.notes);
     if (report.summary && ports.loaded()->replaced_engine) {
       report.summary->engine_replaced = ports.loaded()->replaced_engine;
     }

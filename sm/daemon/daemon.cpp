@@ -89,7 +89,8 @@ void Daemon::on_request(const std::string& line, const ClientPointer& client) {
   try {
     const control::Request request = control::decode_request(line);
     log_.debug("request " + printable(trimmed(line)));
-    if (request.dry_run && request.command != "reload") {
+    if (request.dry_run && request.command != "reload" && request.command != "partition-edit" &&
+        request.command != "forget-leases") {
       throw Error{{"bad-message", request.command, "has no dry run, and was not carried out", ""}};
     }
     if (request.command == "events") return events_.answer(request, client);

@@ -89,6 +89,15 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
   }
   manager_ = std::make_unique<sm::Manager>(*transport, *executor, std::move(hooks), config,
                                            std::move(stored));
+  tell_time();
+}
+
+// The SM has no wall clock of its own, and this host's may be set at any time.
+void ServedPort::tell_time() {
+  const auto seconds = std::chrono::system_clock::now().time_since_epoch() / 1s;
+  execute({.kind = sm::AdminCommand::Kind::set_clock,
+           .wall_seconds = static_cast<std::uint64_t>(seconds)});
+  next_time_.set(1min, [this] { tell_time(); });
 }
 
 bool ServedPort::sees_link() const {

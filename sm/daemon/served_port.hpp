@@ -62,6 +62,7 @@ class ServedPort {
  private:
   [[nodiscard]] sm::ConfigPointer config_for_port(const config::Config& config) const;
   [[nodiscard]] bool sees_link() const;
+  void tell_time();
   void on_packet(const mad::Packet& packet);
   void give_to_manager(const mad::Packet& packet);
 
@@ -82,6 +83,7 @@ class ServedPort {
   std::optional<sm::Recorder> recorder_;
   std::unique_ptr<sm::Manager> manager_;
   Alarm port_gone_{loop_};
+  Alarm next_time_{loop_};
   MadReceiver receiver_;
 };
 

@@ -131,7 +131,8 @@ void add_path(control::SubnetReport& subnet, const sa::Snapshot& snapshot, const
   subnet.path = std::move(path);
 }
 
-// Why this SM has no SA to answer from: it is a standby, or its subnet is not up yet.
+}  // namespace
+
 Problem why_no_sa(const mad::LocalPort& port, const sm::Status& status) {
   const auto master = std::ranges::find_if(status.managers, [](const KnownSm& known) {
     return known.state == SmState::master && !known.local && !known.ignored;
@@ -142,8 +143,6 @@ Problem why_no_sa(const mad::LocalPort& port, const sm::Status& status) {
   return {"not-master", name_of(port), "is not the master of its subnet",
           fmt::format("Ask on the master, {}.", master->name)};
 }
-
-}  // namespace
 
 std::string to_string(sm::Health health) {
   return std::array{"waiting", "starting", "up", "degraded", "down"}.at(raw(health));

@@ -18,4 +18,7 @@ std::string name_by_guid(PortKey place);
 // For status, sms, groups, partitions and path. Throws Error if it cannot find a node.
 control::SubnetReport answer_query(const ServedPort& served, const control::Request& request);
 
+// Why this SM has no SA to answer from: it is a standby, or its subnet is not up yet.
+Problem why_no_sa(const mad::LocalPort& port, const sm::Status& status);
+
 }  // namespace weft::weftd

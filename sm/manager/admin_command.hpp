@@ -16,14 +16,21 @@ struct AdminCommand {
     preview,
     hand_over,
     drain,
-    undrain
+    undrain,
+    edit_partition,
+    forget_leases,
+    preview_forgetting,
+    set_clock
   };
 
   Kind kind{};
-  ConfigPointer config;           // reload and preview
-  std::optional<Guid> successor;  // hand_over
-  PortKey place;                  // drain and undrain
-  std::string asker;              // "alice on node02", for the events; empty if no person asked
+  ConfigPointer config;             // reload and preview
+  std::optional<Guid> successor;    // hand_over
+  PortKey place;                    // drain and undrain
+  std::string asker;                // "alice on node02", for the events; empty if no person asked
+  partitions::Order partition;      // edit_partition
+  std::vector<std::string> leases;  // forget_leases and preview_forgetting
+  std::uint64_t wall_seconds{};     // set_clock
 };
 
 inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHandler done) {
@@ -31,6 +38,13 @@ inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHand
   switch (command.kind) {
     case start: return manager.start(std::move(done));
     case stop: return manager.stop([done = std::move(done)] { done({}); });
+    case edit_partition:
+      return manager.edit_partition(command.partition, command.asker, std::move(done));
+    case forget_leases:
+    case preview_forgetting:
+      return manager.forget_leases(command.leases, command.kind == preview_forgetting,
+                                   command.asker, std::move(done));
+    case set_clock: manager.set_clock(command.wall_seconds); return done({});
     case sweep:
     case rebalance: return manager.sweep(command.kind == rebalance, std::move(done));
     case reload: return manager.reload(command.config, std::move(done));

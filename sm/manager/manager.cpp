@@ -7,8 +7,10 @@
 #include "sm/manager/adaptive_routing_check.hpp"
 #include "sm/manager/dry_run.hpp"
 #include "sm/manager/election_status.hpp"
+#include "sm/manager/lease_keeper.hpp"
 #include "sm/manager/light_sweep.hpp"
 #include "sm/manager/link_speeds.hpp"
+#include "sm/manager/partition_commands.hpp"
 #include "sm/manager/poll_timer.hpp"
 #include "sm/manager/standby_monitor.hpp"
 #include "sm/manager/state_manager.hpp"
@@ -44,13 +46,15 @@ struct MasterRole {
                     std::bind_front(&StateManager::audit_pkeys, &state_manager)},
         traps{context, state_manager, light_sweep, election.remote_sms()},
         link_speeds{context, std::bind_front(&StateManager::is_writing, &state_manager)},
-        adaptive_routing{context} {}
+        adaptive_routing{context},
+        leases{context} {}
 
   // These checks can wait until the subnet is up.
   void on_poll_tick() {
     if (!state_manager.snapshot() || state_manager.is_writing()) return;
     link_speeds.check();
     adaptive_routing.check();
+    leases.on_poll_tick();
   }
 
   void suspect(const discovery::Suspects& suspects) {
@@ -62,6 +66,7 @@ struct MasterRole {
   TrapHandler traps;
   LinkSpeedManager link_speeds;
   AdaptiveRoutingCheck adaptive_routing;
+  LeaseKeeper leases;
 };
 
 // Starts and ends the master's and the standby's parts as the election changes state.
@@ -80,6 +85,8 @@ class Manager::Parts {
                         [this] {
                           election.on_poll_tick();
                           if (master) master->on_poll_tick();
+                          if (master && master->state_manager.snapshot())
+                            partition_commands.on_poll_tick();
                         },
                     .on_local_port = [this](auto change) { on_local_port(change); }}},
         refuse_waiters_{executor} {}
@@ -98,6 +105,13 @@ class Manager::Parts {
     };
   }
 
+  // Nothing if this is a master that has programmed its subnet.
+  [[nodiscard]] std::optional<Problem> why_not_serving() const {
+    if (!master) return why_not_master(context, election);
+    if (master->state_manager.snapshot()) return std::nullopt;
+    return Problem{"not-ready", context.local_name(), "has no subnet that is up yet", "Try again."};
+  }
+
   void await_new_master(Time asked, const OutcomeHandler& done);
   void on_smp(const mad::Packet& packet, const mad::Header& header);
 
@@ -105,6 +119,10 @@ class Manager::Parts {
   SmContext context;
   ElectionDriver election;
   PollTimer poll_timer;
+  PartitionCommands partition_commands{
+      context,
+      {.snapshot = [this] { return master ? master->state_manager.snapshot() : nullptr; },
+       .run_round = [this](OutcomeHandler done) { request_round({}, std::move(done)); }}};
   std::optional<MasterRole> master;
   std::optional<StandbyMonitor> standby;
   std::list<DryRun> previews;
@@ -226,6 +244,7 @@ void Manager::start(OutcomeHandler settled) {
 }
 
 void Manager::stop(Task stopped) {
+  if (parts_->master) parts_->master->leases.store();
   const auto stop_election = [this, stopped = std::move(stopped)](const Outcome&) {
     parts_->election.stop();
     stopped();
@@ -269,7 +288,8 @@ void Manager::reload(ConfigPointer config, OutcomeHandler done) {
 
 void Manager::preview(ConfigPointer config, OutcomeHandler done) {
   auto& previews = parts_->previews;
-  const auto preview = previews.emplace(previews.end(), parts_->context, std::move(config));
+  const auto preview = previews.emplace(previews.end(), parts_->context,
+                                        parts_->context.config_after_reload(std::move(config)));
   preview->start([&previews, preview, done = std::move(done)](const Outcome& outcome) {
     previews.erase(preview);
     done(outcome);
@@ -301,6 +321,50 @@ void Manager::drain(PortKey place, bool drained, OutcomeHandler done) {
                                   "",
                                   {place}});
   parts_->request_round({}, std::move(done));
+}
+
+void Manager::edit_partition(const partitions::Order& order, const std::string& asker,
+                             OutcomeHandler done) {
+  if (auto refusal = parts_->why_not_serving()) return done({.refusal = std::move(refusal)});
+  if (withholds_partitions()) {
+    return done(
+        {.refusal = Problem{
+             "partitions-withheld", "the partitions",
+             "are kept as the last master left them, and so cannot be edited",
+             "See the difference with `weft reload --dry-run`, and apply it with `weft reload`."}});
+  }
+  parts_->partition_commands.carry_out(order, asker, std::move(done));
+}
+
+void Manager::forget_leases(const std::vector<std::string>& words, bool dry_run,
+                            const std::string& asker, OutcomeHandler done) {
+  if (auto refusal = parts_->why_not_serving()) return done({.refusal = std::move(refusal)});
+  const Outcome outcome = parts_->master->leases.forget(words, dry_run, asker);
+  if (dry_run || outcome.refusal) return done(outcome);
+  parts_->context.when_stored(
+      [outcome, done = std::move(done)](const std::optional<Problem>& failure) {
+        Outcome whole = outcome;
+        if (failure) whole.problems.push_back(*failure);
+        done(whole);
+      });
+}
+
+void Manager::set_clock(std::uint64_t seconds) { parts_->context.set_clock(seconds); }
+
+std::vector<LeaseState> Manager::leases() const {
+  return parts_->master ? parts_->master->leases.leases() : std::vector<LeaseState>{};
+}
+
+const config::PartitionEdits& Manager::partition_edits() const {
+  return parts_->context.stored().partition_edits;
+}
+
+const config::Access& Manager::unedited_access() const {
+  return parts_->context.unedited_config()->access;
+}
+
+bool Manager::withholds_partitions() const {
+  return snapshot() && parts_->master->state_manager.plan()->partitions_withheld;
 }
 
 Status Manager::status() const {

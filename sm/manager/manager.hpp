@@ -7,6 +7,7 @@
 
 #include "base/executor.hpp"
 #include "mad/transport.hpp"
+#include "partitions/order.hpp"
 #include "sm/manager/hooks.hpp"
 #include "sm/sa/server.hpp"
 
@@ -39,8 +40,22 @@ class Manager {
   // Hands over to the SM on this port, or else to the best standby.
   void hand_over(std::optional<Guid> to, OutcomeHandler done);
   void drain(PortKey place, bool drained, OutcomeHandler done);
+  // Ends when the P_Key tables are written and the edit is stored. Its problems are only its own.
+  void edit_partition(const partitions::Order& order, const std::string& asker,
+                      OutcomeHandler done);
+  // By GUID, LID, name or hostlist; with no words, those of all absent ports.
+  void forget_leases(const std::vector<std::string>& words, bool dry_run, const std::string& asker,
+                     OutcomeHandler done);
+  // The time since 1970. It dates when a port was last seen, and decides nothing.
+  void set_clock(std::uint64_t seconds);
 
   [[nodiscard]] Status status() const;
+  // Empty unless this is the master.
+  [[nodiscard]] std::vector<LeaseState> leases() const;
+  [[nodiscard]] const config::PartitionEdits& partition_edits() const;
+  // The partitions in force, without those edits.
+  [[nodiscard]] const config::Access& unedited_access() const;
+  [[nodiscard]] bool withholds_partitions() const;
   // Null unless this is the master and the subnet has been programmed.
   [[nodiscard]] std::shared_ptr<const sa::Snapshot> snapshot() const;
   [[nodiscard]] const sa::Server* sa_server() const;

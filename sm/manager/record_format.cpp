@@ -89,7 +89,11 @@ class RecordLayout {
     (*this)(code, it.place, it.fault, it.cure, it.ports);
     it.code = Code::received(code);
   }
+  void layout(partitions::Order& it) {
+    (*this)(it.action, it.name, it.members, it.limited, it.settings, it.dry_run);
+  }
   void layout(AdminCommand& command) {
+    (*this)(command.partition, command.leases, command.wall_seconds);
     (*this)(command.kind, command.config, command.successor, command.place, command.asker);
   }
   void layout(config::Member& it) { (*this)(it.kind, it.guid, it.pattern, it.membership); }

@@ -8,6 +8,10 @@ void RoundPlanner::make_plan(Job job, std::shared_ptr<const DeviceCache> cache,
                              std::function<void(std::shared_ptr<Result>)> done) {
   plan::Inputs& inputs = job.inputs;
   inputs.cache = {cache, &cache->tables};
+  // Leases are forgotten, and expire, outside the rounds.
+  if (leases_->size() != context_.stored().leases.size()) {
+    leases_ = std::make_shared<const plan::Leases>(context_.stored().leases);
+  }
   inputs.leases = leases_;
   inputs.avoided = context_.flapping_links.avoided(context_.now());
   inputs.avoided.insert(context_.stored().drained.begin(), context_.stored().drained.end());
@@ -41,7 +45,7 @@ void RoundPlanner::make_plan(Job job, std::shared_ptr<const DeviceCache> cache,
 void RoundPlanner::store_and_report(const plan::Plan& next) {
   if (!plan_ || plan_->addresses != next.addresses) {
     leases_ = std::make_shared<const plan::Leases>(
-        plan::renewed(*leases_, *next.fabric, *next.addresses));
+        plan::renewed(context_.stored().leases, *next.fabric, *next.addresses));
     context_.store(&StoredState::leases, *leases_);
   }
   for (const Finding& note : next.notes) context_.report(note.severity, note.what);

@@ -42,8 +42,16 @@ void SmContext::configure(ConfigPointer file) {
   update_config();
 }
 
+ConfigPointer SmContext::edited(ConfigPointer config) const {
+  if (stored_.partition_edits == config::PartitionEdits{}) return config;
+  const auto changed = std::make_shared<config::Config>(*config);
+  changed->access = with_edits(config->access, stored_.partition_edits);
+  return changed;
+}
+
 void SmContext::update_config() {
-  config_ = with_policy_in_force(file_, stored_);
+  unedited_ = with_policy_in_force(file_, stored_);
+  config_ = edited(unedited_);
   const config::Wire& wire = config_->wire;
   window.set_limits({wire.in_flight, wire.per_target, wire.timeout, wire.retries});
   peers.set_trust(config::trust_of(config_->keys));
@@ -106,6 +114,10 @@ TopologyChanges SmContext::refresh() {
   for (const PortId end : changes.downed_links) {
     if (auto flapping = flapping_links.on_link_down(*old, end, now()))
       report(Severity::warning, *flapping);
+  }
+  for (const Guid port : changes.gone_or_restarted) {
+    const auto was = old->find_port(port);
+    if (on_departure && was && !fabric_->find_port(port)) on_departure(port, name_of(*old, *was));
   }
   if (on_refresh) on_refresh();
   return changes;

@@ -29,8 +29,12 @@ class SmContext {
   void configure(ConfigPointer file);
   [[nodiscard]] const ConfigPointer& file_config() const { return file_.config; }
   [[nodiscard]] const ConfigFile& file() const { return file_; }
-  // The config in effect: the file's settings, with the policy in force laid over them.
+  // The config in effect: the file's settings, with the policy in force and the commands' edits of
+  // partitions laid over them.
   [[nodiscard]] const ConfigPointer& config() const { return config_; }
+  [[nodiscard]] const ConfigPointer& unedited_config() const { return unedited_; }
+  // The same config, with the stored edits of partitions.
+  [[nodiscard]] ConfigPointer edited(ConfigPointer config) const;
   // Makes config() anew, after a change to what it is made of.
   void update_config();
 
@@ -69,7 +73,7 @@ class SmContext {
   void when_on_disk(StoredHandler done) { disk_.when_written(std::move(done)); }
   // The config that a reload of this file would put in effect here.
   [[nodiscard]] ConfigPointer config_after_reload(ConfigPointer file, bool force = false) const {
-    return force ? file : with_policy_in_force(ConfigFile{std::move(file)}, {});
+    return edited(force ? file : with_policy_in_force(ConfigFile{std::move(file)}, {}));
   }
   void on_stored(std::uint64_t count, const std::optional<Problem>& failure) {
     disk_.on_written(count, failure);
@@ -79,6 +83,13 @@ class SmContext {
   // Reports the problems that are not among `known`, and then replaces that list with them.
   void report_new(std::vector<Problem>& known, std::vector<Problem> problems) const;
   [[nodiscard]] Time now() const { return executor.now(); }
+  void set_clock(std::uint64_t seconds) { clock_ = {seconds, now()}; }
+  // Since 1970; 0 if the clock has not been set.
+  [[nodiscard]] std::uint64_t wall_seconds() const {
+    return clock_.first == 0
+               ? 0
+               : clock_.first + static_cast<std::uint64_t>((now() - clock_.second) / 1s);
+  }
 
   mad::Transport& transport;
   Executor& executor;
@@ -88,6 +99,7 @@ class SmContext {
   FlappingLinks flapping_links;
   SweepCounters activity;
   Task on_refresh;
+  std::function<void(Guid end_port, std::string name)> on_departure;
   // Set by the sharing of state: waits until the standbys have stored the present state.
   std::function<void(StoredHandler)> await_standbys;
 
@@ -99,7 +111,8 @@ class SmContext {
 
   Hooks hooks_;
   ConfigFile file_;
-  ConfigPointer config_;
+  ConfigPointer unedited_, config_;
+  std::pair<std::uint64_t, Time> clock_;
   std::optional<std::uint64_t> former_m_key_;
   StoredState stored_;
   DiskWaiters disk_{executor};

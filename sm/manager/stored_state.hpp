@@ -86,6 +86,13 @@ struct Absence {
   bool operator==(const Absence&) const = default;
 };
 
+struct LeaseState {
+  Guid guid{};
+  LidRange lids;
+  bool present{};
+  Absence absence;
+};
+
 struct StoredState {
   std::map<Guid, LidRange> leases;  // by port GUID, of absent ports too
   Aliases aliases;

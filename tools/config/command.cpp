@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "config/show.hpp"
 #include "tools/cli/extensions.hpp"
+#include "tools/config/partition_commands.hpp"
 
 namespace weft {
 namespace {
@@ -143,19 +144,19 @@ class ConfigCommand : public Command {
  public:
   [[nodiscard]] About about() const override {
     return {.name = "config",
-            .summary = "Show weftd's settings, or import them from OpenSM",
+            .summary = "Show or check weftd's settings, or convert them from or to OpenSM's",
             .examples = "weft config show\nweft config import /etc/opensm/opensm.conf",
             .takes_json = false};
   }
 
   [[nodiscard]] Commands subcommands() const override {
-    return make_commands(std::make_unique<ShowConfigCommand>(),
-                         std::make_unique<ImportConfigCommand>());
+    return make_commands(std::make_unique<ShowConfigCommand>(), check_config_command(),
+                         std::make_unique<ImportConfigCommand>(), export_config_command());
   }
 
   Exit run(Console& /*console*/) override {
     refuse_usage("weft config", "needs a subcommand",
-                 "Run `weft config show` or `weft config import FILE`.");
+                 "Run `weft config show`, or see `weft config --help`.");
   }
 };
 

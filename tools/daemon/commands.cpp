@@ -4,6 +4,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/daemon_target.hpp"
 #include "tools/cli/source.hpp"
+#include "tools/daemon/partition_edits.hpp"
 #include "tools/daemon/render.hpp"
 
 namespace weft {
@@ -17,6 +18,10 @@ class DaemonCommand final : public Command {
       : about_{std::move(about)}, print_{print}, declare_{declare} {}
 
   [[nodiscard]] About about() const override { return about_; }
+
+  [[nodiscard]] Commands subcommands() const override {
+    return about_.name == "partitions" ? partition_subcommands() : Commands{};
+  }
 
   void declare(Options& options) override {
     if (declare_ != nullptr) declare_(options, arguments_);
@@ -91,7 +96,7 @@ std::unique_ptr<Command> groups_command() {
 
 std::unique_ptr<Command> partitions_command() {
   return daemon_command({.name = "partitions",
-                         .summary = "List the partitions as they are programmed",
+                         .summary = "List the partitions as they are programmed, or change them",
                          .details = "Run it on the master's host. Switches count as members too.",
                          .examples = "weft partitions\nweft partitions --members"},
                         print_partitions, declare_members);

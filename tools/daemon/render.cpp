@@ -8,6 +8,7 @@
 #include "fabric/hosts.hpp"
 #include "health/checks.hpp"
 #include "health/daemon_verdict.hpp"
+#include "tools/daemon/partition_edits.hpp"
 
 namespace weft {
 namespace {
@@ -194,6 +195,7 @@ void print_partitions(const control::SubnetReport& subnet, const DaemonArguments
                    : "no"});
   }
   console.print(table, reply_indent);
+  print_partition_edits(subnet, console);
   for (const control::Partition& partition : *subnet.partitions) {
     if (!arguments.with_members) continue;
     TextTable members;
