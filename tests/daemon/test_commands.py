@@ -169,7 +169,7 @@ def test_a_killed_daemons_socket_is_taken_over_but_no_other_file(subnet, host):
 
 def test_bad_requests_get_an_error_and_idle_clients_are_bounded(host):
     host.serve()
-    for bad in b"hello\n", b'{"command": 5}\n', b'{"command": "path"}\n', b"[" * 5000:
+    for bad in b"hello\n", b'{"command": 5}\n', b'{"command": "path"}\n', b"[" * (256 << 10):
         assert answer_to(host, bad)["error"]["code"] == "bad-message"
     rehearsal = b'{"command": "drain", "nodes": ["leaf1"], "dry_run": true}\n'
     assert "has no dry run" in answer_to(host, rehearsal)["error"]["fault"]

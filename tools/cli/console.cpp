@@ -58,7 +58,16 @@ void Console::line_of(const std::vector<Styled>& pieces) {
   write("\n");
 }
 
-void Console::print(const Json& document) { write(document.indented() + '\n'); }
+void Console::print(const Json& document) {
+  if (!gathered_) return write(document.indented() + '\n');
+  gathered_->push(document);
+}
+
+Json Console::take_documents() {
+  Json documents = gathered_ ? *gathered_ : Json::array();
+  gathered_.reset();
+  return documents;
+}
 
 void Console::print(const TextTable& table, std::string_view indent) {
   std::vector<Styled> headings;

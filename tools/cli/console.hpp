@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdio>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -50,6 +51,9 @@ class Console {
   void line_of(const std::vector<Styled>& pieces);
   void print(const TextTable& table, std::string_view indent = "");
   void print(const Json& document);
+  // Between these two calls, documents are put in a list instead of being printed.
+  void gather_documents() { gathered_ = Json::array(); }
+  Json take_documents();
   // Writes the text unchanged, so the caller must have made it printable.
   void write(std::string_view text);
   // Throws Error if any output was lost.
@@ -77,6 +81,7 @@ class Console {
   bool terminal_;
   bool colour_;
   bool json_{};
+  std::optional<Json> gathered_;
   bool progress_shown_{};
 };
 

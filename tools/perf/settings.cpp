@@ -4,9 +4,26 @@
 #include <cstdlib>
 
 #include "base/text.hpp"
+#include "ib/hostlist.hpp"
 #include "tools/perf/token.hpp"
 
 namespace weft::perf {
+namespace {
+
+void add_listed_hosts(std::string_view list, std::vector<std::string>& hosts) {
+  for (const std::string_view part : split_hostlist(list)) {
+    const auto names = expand_hostlist(part);
+    // An IPv6 address has brackets too.
+    if (!names && !part.starts_with('[')) {
+      refuse_usage("--hosts", fmt::format("\"{}\" is not a valid hostlist", part),
+                   hostlist_advice());
+    }
+    for (const std::string& name : names.value_or(std::vector{std::string{part}}))
+      hosts.push_back(name);
+  }
+}
+
+}  // namespace
 
 std::uint64_t parse_bytes(const std::string& flag, std::string_view text, std::uint64_t most) {
   const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
@@ -30,9 +47,9 @@ void Settings::declare(Options& options) {
       .custom(
           "--hosts", "LIST",
           [this](const std::string& list) {
-            for (const std::string_view name : split(list, ", \n")) hosts.emplace_back(name);
+            for (const std::string_view words : split(list, " \n")) add_listed_hosts(words, hosts);
           },
-          "Test between these hosts, separated by commas")
+          "Test between these hosts, given as a hostlist or separated by commas")
       .repeats = true;
   options.flag("--ring", ring, "Test from each host to the next, instead of all pairs");
   declare_rails(options);

@@ -9,6 +9,7 @@
 #include "fabric/resolve.hpp"
 #include "mad/attributes.hpp"
 #include "tools/cli/live_subnet.hpp"
+#include "tools/cli/name_lists.hpp"
 #include "tools/cli/signals.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/probe/ibping.hpp"
@@ -75,6 +76,15 @@ class PingCommand final : public Command {
   }
 
   Exit run(Console& console) override {
+    if (listed_nodes(words_).size() > 1 && count_.value_or(0) == 0) count_ = flood_ ? 1000 : 4;
+    return for_each_node(words_, console, [&](const std::string& name) {
+      words_ = name;
+      return run_once(console);
+    });
+  }
+
+ private:
+  Exit run_once(Console& console) {
     check_usage();
     if (server_) return serve(console);
     const PingTarget target = find_target(console);
@@ -83,7 +93,6 @@ class PingCommand final : public Command {
     return tally.received == tally.sent && tally.sent > 0 ? Exit::fine : Exit::problems_found;
   }
 
- private:
   void check_usage() const {
     if (server_ != words_.empty()) {
       refuse_usage("ping", "takes either a target or --server",

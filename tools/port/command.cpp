@@ -14,6 +14,7 @@
 #include "mad/port_info.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/live_subnet.hpp"
+#include "tools/cli/name_lists.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/diagnosis/gather.hpp"
 #include "tools/probe/counter_view.hpp"
@@ -176,6 +177,15 @@ class PortCommand final : public Command {
   }
 
   Exit run(Console& console) override {
+    return for_each_node(words_, console, [&, given = source_](const std::string& name) {
+      source_ = given;
+      words_ = name;
+      return run_once(console);
+    });
+  }
+
+ private:
+  Exit run_once(Console& console) {
     const int actions = int{enable_} + int{disable_} + int{reset_};
     if (actions > 1 || (actions == 1 && !source_.is_live())) {
       refuse_usage("port", "takes one of --enable, --disable and --reset, and none with --from",
@@ -199,7 +209,6 @@ class PortCommand final : public Command {
     return Exit::fine;
   }
 
- private:
   void take_local_name() {
     const std::vector<mad::LocalPort> ports = mad::list_local_ports().ports;
     const auto is_named = [&](const mad::LocalPort& port) { return port.device.adapter == words_; };

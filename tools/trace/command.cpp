@@ -10,6 +10,7 @@
 #include "health/active_subgraph.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/live_subnet.hpp"
+#include "tools/cli/name_lists.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/diagnosis/gather.hpp"
 #include "tools/probe/counter_view.hpp"
@@ -108,6 +109,7 @@ class TraceCommand final : public Command {
   }
 
   Exit run(Console& console) override {
+    nodes_ = as_two_ends(nodes_);
     if (nodes_.size() > 2)
       refuse_usage("trace", "takes one node or two", "Quote a name that has spaces.");
     source_.check();

@@ -35,6 +35,14 @@ struct Site {
             [this](const std::string& path, std::size_t) {
               if (!files.contains(path)) throw Error{{"file-unreadable", path}};
               return clean_text(files.at(path));
+            },
+            [this](const std::string& directory) {
+              std::vector<std::string> names;
+              for (const auto& [path, text] : files) {
+                if (path.starts_with(directory + '/'))
+                  names.push_back(path.substr(directory.size() + 1));
+              }
+              return names;
             }};
   }
 };
