@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include <fmt/format.h>
 
 #include "discovery/register_reader.hpp"
+#include "fabric/names.hpp"
 
 namespace weft::discovery {
 namespace {
@@ -106,21 +108,48 @@ std::function<void(IdentityHandler)> identity_reader(mad::Batch& batch, const Fa
   };
 }
 
-// The port of a problem that is about one cable. Its ports are one end of that cable, or both.
-std::optional<PortId> cable_port_of(const Fabric& fabric, const Problem& problem) {
-  if (!concerns_cable(problem.code) || problem.ports.size() > 2) return std::nullopt;
+// One end of each cable that the problem is about. Its ports are one end of each, or both.
+std::vector<PortId> cable_ports_of(const Fabric& fabric, const Problem& problem) {
   std::vector<PortId> ends;
+  if (!concerns_cable(problem.code)) return ends;
+  std::set<PortId> seen;
   for (const PortKey key : problem.ports) {
     const auto port = fabric.find_port(key);
-    if (port && fabric[*port].number != management_port) ends.push_back(*port);
+    if (!port || key.number == management_port || !seen.insert(*port).second) continue;
+    seen.insert(fabric[*port].peer);
+    ends.push_back(*port);
   }
-  if (ends.empty()) return std::nullopt;
-  const PortId peer = fabric[ends.front()].peer;
-  if (ends.size() == 2 && peer != no_port && peer != ends.back()) return std::nullopt;
-  // Across a link that is down, only a switch can be asked.
-  const bool only_second_answers = !is_reached_by_lid(fabric, fabric.end_port_of(ends.front()));
-  return only_second_answers ? ends.back() : ends.front();
+  // Two ports without a peer are the ends of a link that is down.
+  const auto is_loose = [&](PortId end) { return !fabric[end].is_cabled(); };
+  if (problem.ports.size() == 2 && ends.size() == 2 && std::ranges::all_of(ends, is_loose) &&
+      problem.code != "link-training") {
+    return {is_reached_by_lid(fabric, fabric.end_port_of(ends.front())) ? ends.front()
+                                                                        : ends.back()};
+  }
+  return ends;
 }
+
+// A problem whose cables are being read.
+struct CableNaming {
+  Problem problem;
+  std::vector<std::string> places;  // empty if there is only one cable
+  std::vector<std::optional<CableIdentity>> cables;
+  std::size_t awaited{};
+  std::function<void(Problem, std::optional<CableIdentity>)> done;
+
+  void finish() {
+    for (std::size_t at = 0; at < cables.size(); ++at) {
+      const auto& cable = cables[at];
+      if (!cable) continue;
+      // The doctor repeats findings of the daemon, which has named their cables already.
+      const std::string identity = to_string(*cable);
+      if (problem.fault.find(identity) != std::string::npos) continue;
+      problem.fault += fmt::format("; the cable{} is {}", places.empty() ? "" : " at " + places[at],
+                                   identity);
+    }
+    done(std::move(problem), places.empty() ? cables.front() : std::nullopt);
+  }
+};
 
 }  // namespace
 
@@ -164,14 +193,22 @@ bool concerns_cable(const Code& code) {
 
 void name_cable(mad::Batch& batch, const Fabric& fabric, Problem problem,
                 std::function<void(Problem, std::optional<CableIdentity>)> done) {
-  const auto port = cable_port_of(fabric, problem);
-  if (!port) return done(std::move(problem), std::nullopt);
-  read_cable(batch, fabric, *port,
-             [problem = std::move(problem), done = std::move(done)](const auto& cable) {
-               Problem named = problem;
-               if (cable) named.fault += fmt::format("; the cable is {}", to_string(*cable));
-               done(std::move(named), cable);
-             });
+  constexpr std::size_t most_named = 4;
+  std::vector<PortId> ports = cable_ports_of(fabric, problem);
+  if (ports.empty()) return done(std::move(problem), std::nullopt);
+  ports.resize(std::min(ports.size(), most_named));
+  const auto naming = std::make_shared<CableNaming>(
+      CableNaming{.problem = std::move(problem), .awaited = ports.size(), .done = std::move(done)});
+  naming->cables.resize(ports.size());
+  if (ports.size() > 1) {
+    for (const PortId port : ports) naming->places.push_back(name_of(fabric, port));
+  }
+  for (std::size_t at = 0; at < ports.size(); ++at) {
+    read_cable(batch, fabric, ports[at], [naming, at](std::optional<CableIdentity> cable) {
+      naming->cables[at] = std::move(cable);
+      if (--naming->awaited == 0) naming->finish();
+    });
+  }
 }
 
 }  // namespace weft::discovery

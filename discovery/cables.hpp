@@ -51,7 +51,8 @@ void read_cable(mad::Batch& batch, const Fabric& fabric, PortId port,
 // Whether problems of this kind can be the fault of the cable at their ports.
 bool concerns_cable(const Code& code);
 // Ends the fault of such a problem with its cable's part and serial number, if they can be read,
-// and hands on any other problem as it is. `done` runs as that of read_cable() does.
+// and hands on any other problem as it is. Of several cables it names the first four, and gives
+// `done` no identity. `done` runs as that of read_cable() does.
 void name_cable(mad::Batch& batch, const Fabric& fabric, Problem problem,
                 std::function<void(Problem, std::optional<CableIdentity>)> done);
 

@@ -19,7 +19,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PA
 
 # Between them, they print every part of each document that a simulated subnet can give.
 REPORTS = """devices; hosts; switches; links --all; topology; doctor; diff before.net
-    hosts --by-host; hosts --rails
+    hosts --by-host; hosts --rails; cables; switches --health
     status; sms; events; groups; partitions; path node00001 node00005; sweep; reload --dry-run
     route --without spine1; route --weak-points; route --host-order; config show /dev/null
     ping node00005 -c 1; reach; trace node00001 node00005; counters -i 10ms; counters leaf1 --reset

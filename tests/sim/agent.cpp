@@ -70,7 +70,7 @@ Accessor accessor_for(const Access& access) {
                                                                         : nullptr;
     case attributes::port_info_extended: return access.is_set ? nullptr : get_port_info_extended;
     case attributes::mellanox_config_space:
-      return access.is_set ? nullptr : get_mellanox_config_space;
+      return access_mellanox_config_space;
     case attributes::mellanox_register: return access.is_set ? access_mellanox_register : nullptr;
     case attributes::ar_info: return access.is_set ? nullptr : get_ar_info;
     default: return nullptr;

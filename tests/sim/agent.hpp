@@ -47,7 +47,7 @@ inline unsigned vl_code(std::uint8_t count) {
 void access_port_info(Access& access);
 void access_mellanox_port_info(Access& access);
 void get_mellanox_general_info(Access& access);
-void get_mellanox_config_space(Access& access);
+void access_mellanox_config_space(Access& access);
 void access_mellanox_register(Access& access);
 void get_ar_info(Access& access);
 

@@ -138,7 +138,7 @@ RegisterResult read_box_register(Network& network, const Device& device, unsigne
     store(reg, 10, 2, std::lround(box.celsius * 8) + 40);
     store(reg, 14, 2, 105 * 8);
     store(reg, 18, 2, 95 * 8);
-  } else if (id == 0x9021 && device.is_switch()) {
+  } else if (id == 0x9021) {
     store_text(reg, 0, 24, or_else(box.serial, fmt::format("SW{:08}", device.index)));
     store_text(reg, 32, 20, or_else(box.part, "SIM-SWITCH-1"));
     store_text(reg, 56, 4, "A2");
@@ -252,13 +252,26 @@ std::optional<std::uint16_t> serve_register_tlvs(Network& network, Device& devic
   return 0;
 }
 
-std::uint16_t read_config_space(const Device& device, std::uint32_t modifier, Span data) {
-  constexpr std::uint32_t one_word_at_chip_id = 0x0F01'0014;
-  const std::map<unsigned, unsigned> chips{
-      {0xCF08, 0x24B}, {0xD2F0, 0x24D}, {0xD2F2, 0x257}, {0x101B, 0x20F}, {0x1021, 0x218}};
+std::uint16_t access_config_space(const Device& device, std::uint32_t modifier, bool is_set,
+                                  Span data) {
+  constexpr std::uint32_t chip_id = 0xF'0014, mailbox = 0x10'0000, semaphore = 0xE'27F8;
+  constexpr unsigned connect_ib = 0x1011;
+  const std::map<unsigned, unsigned> chips{{connect_ib, 0x1FF}, {0x101B, 0x20F}, {0x1021, 0x218},
+                                           {0xCF08, 0x24B},     {0xD2F0, 0x24D}, {0xD2F2, 0x257}};
   const auto chip = chips.find(device.info.device_id);
-  if (modifier != one_word_at_chip_id || chip == chips.end()) return statuses::bad_field;
-  store(data, 0, 4, chip->second);
+  const std::uint32_t first = (modifier >> 24) << 16 | (modifier & 0xFFFF);
+  const std::size_t words = modifier >> 16 & 0xFF;
+  if (chip == chips.end() || 4 * words > data.size() ||
+      (first != chip_id && chip->first != connect_ib)) {
+    return statuses::bad_field;
+  }
+  // The command interface is always idle, and its mailbox always says that registers may be read.
+  const bool is_command = first == semaphore || (first >= mailbox && first < mailbox + 0x400);
+  if (is_set) return is_command ? 0 : statuses::bad_field;
+  std::ranges::fill(data, 0);
+  if (first == chip_id) store(data, 0, 4, chip->second);
+  if (first == 0) store(data, 0, 4, 1U << 24 | mailbox);
+  if (first == mailbox) store(data, 0, 4, 1U << 29);
   return 0;
 }
 
@@ -275,7 +288,7 @@ std::optional<std::uint16_t> serve_mellanox_class(Network& network, Device& devi
       store(data, 128, 4, register_access(device) == RegisterAccess::vendor_get ? 1U << 20 : 0);
       return 0;
     case 0x50:
-      return is_get ? read_config_space(device, message.modifier(), data) : statuses::unsupported;
+      return access_config_space(device, message.modifier(), !is_get, data);
     case 0x51: return serve_register_get(network, device, message);
     case attributes::mellanox_register:
       return is_get ? statuses::unsupported : serve_register_tlvs(network, device, data);

@@ -13,6 +13,7 @@
 #include "ib/mgids.hpp"
 #include "mad/adapter_files.hpp"
 #include "mad/attributes.hpp"
+#include "mad/registers.hpp"
 #include "mad/sa_records.hpp"
 #include "tools/cli/live_subnet.hpp"
 
@@ -68,26 +69,8 @@ void ask_sa(mad::Batch& batch, SubnetEvidence& subnet) {
   }
 }
 
-// Mellanox's GeneralInfo. Devices since SwitchX leave the three one-byte numbers at zero.
-Firmware decode_firmware(mad::Bytes mad) {
-  constexpr unsigned narrow_at = 65;
-  constexpr unsigned board_at = 80;
-  constexpr unsigned wide_at = 100;
-  const auto version = [&](unsigned at, unsigned bytes) {
-    const auto part = [&](unsigned n) {
-      return read_bits(mad, mad::at_byte(at + n * bytes, 8 * bytes));
-    };
-    return fmt::format("{}.{}.{}", part(0), part(1), part(2));
-  };
-  const mad::Bytes board = mad.subspan(board_at, 16);
-  return {printable(std::string(board.begin(), std::ranges::find(board, 0))),
-          mad[narrow_at] != 0 ? version(narrow_at, 1) : version(wide_at, 4)};
-}
-
 // The standard has no way to ask. ibsim would hand this class to an SM, and crash it.
 void ask_firmware(const SeenSubnet& seen, mad::Batch& batch, SubnetEvidence& subnet) {
-  constexpr mad::Class mellanox_class{0x0A};
-  constexpr std::uint16_t general_info = 0x17;
   if (seen.live->session().port().is_simulated()) return;
   const Fabric& fabric = subnet.fabric;
   std::set<NodeId> asked;
@@ -96,12 +79,11 @@ void ask_firmware(const SeenSubnet& seen, mad::Batch& batch, SubnetEvidence& sub
     if (!counters || fabric[node].info.vendor_id != mellanox_vendor || !asked.insert(node).second)
       continue;
     const Lid lid = fabric[fabric.end_port_of(port)].info.settings.lids.base;
-    mad::Request request{.to = {.lid = lid, .queue_pair = 1}, .target = raw(fabric[node].guid())};
-    mad::encode_header(
-        {.management_class = mellanox_class, .method = mad::Method::get, .attribute = general_info},
-        request.mad);
-    batch.ask(request, [&subnet, node](const mad::Reply& reply) {
-      if (reply.ok()) subnet.firmware[node] = decode_firmware(reply.bytes);
+    batch.ask(mad::get_general_info({.lid = lid, .node = fabric[node].guid()}),
+              [&subnet, node](const mad::Reply& reply) {
+      if (!reply.ok()) return;
+      const mad::Firmware firmware = mad::decode_general_info(reply.bytes);
+      if (!firmware.version.empty()) subnet.firmware[node] = {firmware.psid, firmware.version};
     });
   }
 }

@@ -12,6 +12,7 @@
 #include "ib/problem.hpp"
 #include "tools/cli/daemon_target.hpp"
 #include "tools/cli/extensions.hpp"
+#include "tools/diagnosis/cable_names.hpp"
 #include "tools/diagnosis/gather.hpp"
 #include "tools/doctor/bundle.hpp"
 
@@ -83,13 +84,14 @@ class DoctorCommand final : public Command {
     const std::vector<Silence> silences =
         silences_.empty() ? read_host_silences(is_in_lab()) : read_silences(silences_);
     const std::optional<config::Config> config = read_config();
-    Evidence evidence = gather(console);
+    std::vector<SeenSubnet> seen;
+    Evidence evidence = gather(seen, console);
     if (config) evidence.partitions = config->access.partitions;
 
     std::vector<Finding> findings = diagnose(evidence);
     std::vector<Finding> silenced = take_silenced(findings, evidence, silences, local_today());
     agree_with_status(evidence, silences, findings, silenced);
-    const Report report{what_was_seen(evidence), merge_alike(std::move(findings)),
+    const Report report{what_was_seen(evidence), with_cables_named(merge_alike(std::move(findings)), seen, console),
                         std::move(silenced)};
     if (console.wants_json()) {
       console.print(to_json(report, evidence));
@@ -154,14 +156,14 @@ class DoctorCommand final : public Command {
     }
   }
 
-  Evidence gather(Console& console) const {
+  Evidence gather(std::vector<SeenSubnet>& seen, Console& console) const {
     Evidence evidence;
     if (source_.is_live()) {
       evidence.host = gather_host(source_.port_choice());
       evidence.host->expected = expected_;
     }
     if (local_) return evidence;
-    const std::vector<SeenSubnet> seen =
+    seen =
         evidence.host ? discover_from(*evidence.host, console) : source_.subnets(console);
     for (const SeenSubnet& subnet : seen) {
       evidence.subnets.push_back(gather_subnet(subnet, interval_, console));

@@ -9,6 +9,7 @@
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/list/machines.hpp"
+#include "tools/list/switch_health.hpp"
 
 namespace weft {
 namespace {
@@ -23,7 +24,7 @@ class Listing : public Command {
     source_.declare(options);
   }
 
-  Exit run(Console& console) final {
+  Exit run(Console& console) override {
     fabric = source_.merged(console);
     for (const std::string& words : named_) {
       const std::vector<NamedPlace> places = resolve_all(fabric, words);
@@ -64,6 +65,9 @@ class Listing : public Command {
     const Lid lid = lid_of(fabric, port);
     return is_unicast(lid) ? to_string(lid) : "-";
   }
+
+  [[nodiscard]] const FabricSource& source() const { return source_; }
+  [[nodiscard]] const std::vector<std::string>& named() const { return named_; }
 
   Fabric fabric;
 
@@ -152,7 +156,19 @@ class SwitchesCommand final : public Listing {
   [[nodiscard]] About about() const override {
     return {.name = "switches",
             .summary = "List the switches and how their ports are used",
-            .examples = "weft switches\nweft switches --from fabric.net --json"};
+            .examples = "weft switches\nweft switches --health\nweft switches --from fabric.net --json"};
+  }
+
+  void declare(Options& options) override {
+    options.flag("--health", health_,
+                 "Give each one's model, serial number, firmware, uptime, temperature and fans");
+    Listing::declare(options);
+  }
+
+  Exit run(Console& console) override {
+    if (!health_) return Listing::run(console);
+    print_switch_health(source(), named(), console);
+    return Exit::fine;
   }
 
  private:
@@ -217,6 +233,8 @@ class SwitchesCommand final : public Listing {
             {"ports_to_others", use.others},
             {"ports_unused", use.unused}};
   }
+
+  bool health_{};
 };
 
 class LinksCommand final : public Listing {

@@ -166,6 +166,11 @@ void move_cable(Call& call) {
   call.network.move_cable(end, call.port());
 }
 
+void set_model(Call& call) {
+  Device& device = call.device();
+  device.info.device_id = call.number<std::uint16_t>();
+}
+
 void set_registers(Call& call) {
   using enum RegisterAccess;
   Traits& traits = call.device().traits;
@@ -389,6 +394,7 @@ constexpr Command commands[]{
      set_cable},
     {"move-cable", "PORT TO_PORT", move_cable},
     {"box", "NODE [serial|part|product|celsius|fans|uptime=VALUE]...", set_box},
+    {"model", "NODE DEVICE_ID", set_model},
     {"registers", "NODE none|smp|tlv|get [dbm]", set_registers},
     {"register-fault", "NODE lacks|refuses|ignores|busy|off [REGISTER_ID]", set_register_fault},
     {"counter-width", "NODE 32|64", set_counter_width},
