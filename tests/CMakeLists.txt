@@ -33,7 +33,7 @@ add_subdirectory(sim)
 add_subdirectory(scenario)
 add_subdirectory(campaign)
 
-foreach(room base mad fabric config discovery routing verify control health
+foreach(room base mad fabric config discovery routing verify control health history
         sm/plan sm/sa sm/manager sm/daemon tools)
   string(REPLACE "/" "_" name ${room})
   weft_suite(test_${name} unit/${room} unit weft_${name} test_support)
@@ -47,3 +47,7 @@ find_package(benchmark REQUIRED)
 add_executable(bench_routing EXCLUDE_FROM_ALL bench/routing_bench.cpp)
 target_link_libraries(bench_routing PRIVATE weft_sm_plan test_support benchmark::benchmark)
 set_target_properties(bench_routing PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_executable(bench_history EXCLUDE_FROM_ALL bench/history_bench.cpp)
+target_link_libraries(bench_history PRIVATE weft_history test_support)
+set_target_properties(bench_history PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -32,11 +32,12 @@ std::vector<Problem> changes_needing_restart(const config::Daemon& old, const co
 }  // namespace
 
 Daemon::Daemon(const DaemonContext& context, Log& log, SystemdNotifier& systemd,
-               config::Sources sources, LoadedConfig loaded)
+               HistoryKeeper& history, config::Sources sources, LoadedConfig loaded)
     : loop_{context.loop},
       events_{context.events},
       log_{log},
       systemd_{systemd},
+      history_{history},
       sources_{std::move(sources)},
       ports_{context, std::move(loaded)},
       at_start_{ports_.loaded()->config.daemon} {
@@ -61,6 +62,7 @@ void Daemon::open_control_socket() {
     problem.cure = "The subnet is not affected, but `weft status` will not work. " + problem.cure;
     return events_.report({Severity::warning, problem});
   }
+  history_.link_beside(socket_->path());
   log_.debug("listening at " + socket_->path());
   control_.emplace(
       loop_, socket_->take_listener(),
@@ -155,6 +157,7 @@ void Daemon::reload(const control::Request& request, const ReplyHandler& reply) 
 void Daemon::apply_config(const LoadedConfig& loaded, const ReplyHandler& reply) {
   const std::string source = loaded->file.empty() ? "the config" : loaded->file;
   events_.set_program(loaded->config.daemon.event_program);
+  history_.reconfigure(loaded->config.daemon);
   events_.report({Severity::info, {"reloaded", source, "was read again", ""}});
   for (const Finding& note : loaded->notes) events_.report(note);
   for (Problem& note : changes_needing_restart(at_start_, loaded->config.daemon)) {

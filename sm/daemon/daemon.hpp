@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "sm/daemon/control_requests.hpp"
+#include "sm/daemon/history_keeper.hpp"
 #include "sm/daemon/listening_sockets.hpp"
 #include "sm/daemon/metrics_exporter.hpp"
 #include "sm/daemon/systemd_notifier.hpp"
@@ -14,8 +15,8 @@ namespace weft::weftd {
 class Daemon {
  public:
   // Opens the ports and the sockets, or throws Error. It stops the loop when it has ended.
-  Daemon(const DaemonContext& context, Log& log, SystemdNotifier& systemd, config::Sources sources,
-         LoadedConfig loaded);
+  Daemon(const DaemonContext& context, Log& log, SystemdNotifier& systemd, HistoryKeeper& history,
+         config::Sources sources, LoadedConfig loaded);
 
  private:
   void open_control_socket();
@@ -31,6 +32,7 @@ class Daemon {
   EventDispatcher& events_;
   Log& log_;
   SystemdNotifier& systemd_;
+  HistoryKeeper& history_;
   config::Sources sources_;
   ServedPorts ports_;
   config::Daemon at_start_;

@@ -15,6 +15,9 @@ class EventDispatcher {
   EventDispatcher(EventLoop& loop, WorkerThread& disk, Log& log, const std::string& directory);
 
   void set_program(std::string program) { program_path_ = std::move(program); }
+  void copy_to(std::function<void(const control::PastEvent&)> taker) {
+    history_.on_added = std::move(taker);
+  }
 
   // `subnet` is empty for what concerns the whole daemon.
   void report(const std::string& subnet, Finding event);

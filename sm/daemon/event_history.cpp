@@ -69,6 +69,7 @@ void EventHistory::remember(control::PastEvent event) {
 }
 
 void EventHistory::add(control::PastEvent event) {
+  if (on_added) on_added(event);
   // An event about a whole subnet would otherwise fill a file by itself.
   if (auto& ports = event.what.ports; ports.size() > most_ports) {
     ports = std::vector(ports.begin(), ports.begin() + most_ports);

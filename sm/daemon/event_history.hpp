@@ -20,6 +20,9 @@ class EventHistory {
   void add(control::PastEvent event);
   [[nodiscard]] const std::deque<control::PastEvent>& events() const { return events_; }
 
+  // Gets each new event, with all its ports. It may be empty.
+  std::function<void(const control::PastEvent&)> on_added;
+
  private:
   struct WriteQueue;
 

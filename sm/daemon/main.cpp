@@ -12,6 +12,7 @@
 #include "sm/daemon/command_line.hpp"
 #include "sm/daemon/daemon.hpp"
 #include "sm/daemon/file_writes.hpp"
+#include "sm/daemon/history_keeper.hpp"
 #include "sm/daemon/one_shot.hpp"
 
 namespace weft::weftd {
@@ -85,7 +86,14 @@ int run_managers(const CommandLine& invocation, const LoadedConfig& loaded) {
   if (!invocation.record_file.empty()) {
     record.emplace(invocation.record_file, invocation.record_mebibytes << 20, events.sink());
   }
-  const DaemonContext context{loop, disk, events, record ? &*record : nullptr, dry_run};
+  DaemonContext context{loop, disk, events, record ? &*record : nullptr, dry_run};
+  std::optional<HistoryKeeper> history;
+  if (invocation.mode == Mode::serve) {
+    history.emplace(loop, events, settings);
+    context.on_sample = [&history](const std::string& subnet, const auto& sample) {
+      history->add(subnet, sample);
+    };
+  }
   if (!dry_run) {
     events.set_program(settings.event_program);
     events.report({Severity::info, {"started", "weftd", "version " WEFT_VERSION " starts", ""}});
@@ -97,7 +105,7 @@ int run_managers(const CommandLine& invocation, const LoadedConfig& loaded) {
   try {
     if (dry_run) return print_dry_run(context, loaded);
     if (invocation.mode == Mode::once) return bring_up_once(context, loaded);
-    Daemon daemon{context, log, systemd, invocation.sources, loaded};
+    Daemon daemon{context, log, systemd, *history, invocation.sources, loaded};
     const PidFile pid_file{invocation.pid_file};
     if (background) background->detach();
     loop.run();

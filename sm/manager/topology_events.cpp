@@ -1,5 +1,7 @@
 #include "sm/manager/topology_events.hpp"
 
+#include <map>
+
 #include "base/text.hpp"
 #include "fabric/hosts.hpp"
 #include "fabric/names.hpp"
@@ -34,7 +36,16 @@ class Counterparts {
 };
 
 void add_events(std::vector<Finding>& events, Severity severity, std::vector<Problem> problems) {
-  for (Problem& line : plan::collapsed(std::move(problems))) {
+  // A line that stands for many has the ports of them all, so that each node's events can be found.
+  std::map<Code, std::vector<PortKey>> ports;
+  for (const Problem& one : problems) {
+    ports[one.code].insert(ports[one.code].end(), one.ports.begin(), one.ports.end());
+  }
+  std::vector<Problem> lines = plan::collapsed(std::move(problems));
+  std::map<Code, std::size_t> line_counts;
+  for (const Problem& line : lines) ++line_counts[line.code];
+  for (Problem& line : lines) {
+    if (line_counts[line.code] == 1) line.ports = std::move(ports[line.code]);
     events.push_back({severity, std::move(line)});
   }
 }

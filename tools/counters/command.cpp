@@ -10,6 +10,7 @@
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/live_subnet.hpp"
 #include "tools/cli/source.hpp"
+#include "tools/counters/past_counters.hpp"
 #include "tools/diagnosis/gather.hpp"
 #include "tools/probe/counter_view.hpp"
 
@@ -102,9 +103,11 @@ class CountersCommand final : public Command {
             .summary = "Show each port's errors and traffic, the worst or the busiest first",
             .details =
                 "It reads the counters twice, and shows the rates in between. It uses 64-bit\n"
-                "counters where they exist, and clears nothing unless it is given --reset.",
+                "counters where they exist, and clears nothing unless it is given --reset.\n"
+                "With --since it reads weftd's history instead, and sends nothing to the fabric.",
             .examples =
                 "weft counters --top 10\nweft counters leaf1 --watch --sort traffic\n"
+                "weft counters --since 02:00 --until 03:00\n"
                 "weft counters leaf1:7 --reset\nweft counters --prometheus > weft.prom"};
   }
 
@@ -113,12 +116,15 @@ class CountersCommand final : public Command {
     options.duration("-i,--interval", interval_, "Wait this long between readings (default: 1s)");
     options.choice("--sort", {"errors", "traffic", "name"}, order_,
                    "Sort the ports by this (default: errors)");
-    options.number("--top", top_, "Show only this many ports (default: 20 if watching a terminal)",
+    options.number("--top", top_,
+                   "Show only this many ports (default: 20 with --watch or --since on a terminal)",
                    {1});
     options.flag("-w,--watch", watch_,
                  "Repeat until stopped; with --json, write one line each time");
     options.flag("--reset", reset_, "Clear the counters, for every program that reads them");
     options.flag("--prometheus", prometheus_, "Write the fabric's metrics, as weftd serves them");
+    when_.declare(options, "Show the past from this time on, such as 2h, 02:00 or yesterday");
+    options.text("--socket", "PATH", socket_, "Read the history of the weftd at this socket");
     source_.declare_live(options);
   }
 
@@ -127,6 +133,7 @@ class CountersCommand final : public Command {
       refuse_usage("counters",
                    "takes one of --watch, --reset and --prometheus, the last without --json", "");
     }
+    if (when_.is_given()) return show_past(console);
     std::vector<SampledSubnet> subnets = find_ports(console);
     if (reset_) return reset(subnets, console);
     for (SampledSubnet& subnet : subnets) subnet.sample(console);
@@ -141,6 +148,14 @@ class CountersCommand final : public Command {
   }
 
  private:
+  Exit show_past(Console& console) const {
+    if (watch_ || reset_ || prometheus_) {
+      refuse_usage("--since", "shows the past", "Leave out --watch, --reset and --prometheus.");
+    }
+    show_past_counters({when_, socket_, source_, nodes_, order_, top_}, console);
+    return Exit::fine;
+  }
+
   std::vector<SampledSubnet> find_ports(Console& console) const {
     std::vector<SampledSubnet> subnets;
     for (SeenSubnet& seen : subnets_with(source_, nodes_, console)) {
@@ -230,6 +245,8 @@ class CountersCommand final : public Command {
   }
 
   FabricSource source_;
+  PastFlags when_;
+  std::string socket_;
   std::vector<std::string> nodes_;
   std::chrono::milliseconds interval_ = 1s;
   std::string order_ = "errors";

@@ -15,6 +15,7 @@
 #include "tools/diagnosis/cable_names.hpp"
 #include "tools/diagnosis/gather.hpp"
 #include "tools/doctor/bundle.hpp"
+#include "tools/doctor/past_report.hpp"
 
 namespace weft::doctor {
 
@@ -47,7 +48,7 @@ class DoctorCommand final : public Command {
                 "It exits with 1 on a warning or an error, but not on a note.",
             .examples =
                 "weft doctor\nweft doctor --local --expect-ports 8 --expect-rate 400\n"
-                "weft doctor --expect cables.csv\n"
+                "weft doctor --expect cables.csv\nweft doctor --since 02:00 --until 03:00\n"
                 "weft doctor --from fabric.net\nweft doctor --bundle report.tar"};
   }
 
@@ -63,6 +64,8 @@ class DoctorCommand final : public Command {
     options.text("--partitions", "FILE", partitions_, "The same for OpenSM's partitions.conf");
     options.text("--bundle", "FILE", bundle_,
                  "Also save a tar file for a bug report, with no keys");
+    when_.declare(options,
+                  "Tell what went wrong from this time on, such as 2h, 02:00 or yesterday");
     options.text("--socket", "PATH", socket_, "The daemon's socket, if it is not the usual one");
     source_.declare(options);
   }
@@ -83,6 +86,7 @@ class DoctorCommand final : public Command {
     if (socket_.empty() && !local_) socket_ = default_daemon_socket();
     const std::vector<Silence> silences =
         silences_.empty() ? read_host_silences(is_in_lab()) : read_silences(silences_);
+    if (when_.is_given()) return look_back(silences, console);
     const std::optional<config::Config> config = read_config();
     std::vector<SeenSubnet> seen;
     Evidence evidence = gather(seen, console);
@@ -103,6 +107,17 @@ class DoctorCommand final : public Command {
   }
 
  private:
+  Exit look_back(std::span<const Silence> silences, Console& console) const {
+    if (local_ || !source_.is_live() || expected_.is_stated() ||
+        !(expect_ + config_ + partitions_ + bundle_).empty()) {
+      refuse_usage("--since", "reads only weftd's history",
+                   "Leave out --local, --from, --config, --partitions, --bundle and the flags "
+                   "that start with --expect.");
+    }
+    return report_past(when_, socket_, source_, silences, console) ? Exit::fine
+                                                                   : Exit::problems_found;
+  }
+
   void declare_expectation(Options& options) {
     const auto take_ports = [this](const std::string& text) {
       if (add_expected_ports(text, expected_)) return;
@@ -214,6 +229,7 @@ class DoctorCommand final : public Command {
   }
 
   FabricSource source_;
+  PastFlags when_;
   bool local_{};
   Expectation expected_;
   std::chrono::milliseconds interval_ = 1s;

@@ -15,6 +15,7 @@
 #include "tools/diagnosis/gather.hpp"
 #include "tools/topology/outlines.hpp"
 #include "tools/topology/page.hpp"
+#include "tools/topology/page_history.hpp"
 
 namespace weft {
 namespace {
@@ -55,7 +56,7 @@ std::string_view format_for_extension(std::string_view extension) {
 }
 
 std::string draw(std::string_view format, const std::vector<SeenSubnet>& subnets,
-                 const Fabric& whole, Console& console) {
+                 const Fabric& whole, Json past, Console& console) {
   health::Evidence evidence;
   for (const SeenSubnet& subnet : subnets) {
     evidence.subnets.push_back(diagnosis::gather_subnet(subnet, 1s, console));
@@ -64,7 +65,7 @@ std::string draw(std::string_view format, const std::vector<SeenSubnet>& subnets
   if (format == "svg") return to_svg(picture);
   if (format == "dot") return to_dot(picture);
   const auto now = std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now());
-  return to_html(page_data(picture, evidence.subnets, now));
+  return to_html(page_data(picture, evidence.subnets, now).set("history", std::move(past)));
 }
 
 class TopologyCommand final : public Command {
@@ -88,6 +89,8 @@ class TopologyCommand final : public Command {
     options.text("-o,--output", "FILE", output_, "Write to this file instead of standard output");
     options.list("--adapter", "NAME", adapters_,
                  "For Slurm, place hosts by this adapter, such as mlx5_0 or 'gpu* mlx5_0'");
+    when_.declare(options, "In the map, plot each cable from this time on (default: 24h)");
+    options.text("--socket", "PATH", socket_, "Read the history of the weftd at this socket");
     source_.declare(options);
   }
 
@@ -96,6 +99,9 @@ class TopologyCommand final : public Command {
     choose_format(console);
     if (!adapters_.empty() && !format_.starts_with("slurm")) {
       refuse_usage("--adapter", "is only for Slurm's formats", "Add --format slurm.");
+    }
+    if (when_.is_given() && format_ != "html") {
+      refuse_usage("--since, --until and --history", "are only for the map", "Add --format html.");
     }
     const std::string text = render(console);
     if (output_.empty()) {
@@ -123,12 +129,30 @@ class TopologyCommand final : public Command {
       format_ = output_.empty() && console.is_terminal() ? "tree" : "ibnetdiscover";
   }
 
+  // Unless the past was asked for, the map does without it.
+  Json past_of(const Fabric& fabric, Console& console) const {
+    if (format_ != "html" || (!source_.is_live() && !when_.is_given())) return {};
+    PastFlags when = when_;
+    if (when.since.empty() && when.until.empty()) when.since = "24h";
+    const history::Period period = when.period();
+    try {
+      const Past past{when.file, socket_, source_};
+      const std::optional<Json> data = page_history(fabric, past, period);
+      if (!data && when_.is_given()) throw Error{past.nothing_of(period, console)};
+      return data;
+    } catch (const Error& error) {
+      if (when_.is_given()) throw;
+      if (error.problem().code != "no-permission") console.warn(error.problem());
+      return {};
+    }
+  }
+
   std::string render(Console& console) const {
     const std::vector<SeenSubnet> subnets = source_.subnets(console);
     const Fabric fabric = merged_fabric(subnets, console);
     if (format_ == "tree") return render_tree(fabric, console);
     if (format_ == "html" || format_ == "svg" || format_ == "dot") {
-      return draw(format_, subnets, fabric, console);
+      return draw(format_, subnets, fabric, past_of(fabric, console), console);
     }
     if (const std::string remark = subnets_remark(fabric); !remark.empty()) console.note(remark);
     if (format_ == "json") return to_json_dump(fabric);
@@ -160,6 +184,8 @@ class TopologyCommand final : public Command {
   }
 
   FabricSource source_;
+  PastFlags when_;
+  std::string socket_;
   std::string format_;
   std::string output_;
   std::vector<std::string> adapters_;

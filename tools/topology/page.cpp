@@ -10,7 +10,7 @@ namespace weft {
 // The build makes these from the files in page/.
 namespace embedded {
 extern const std::string_view map_html, map_css, model_js, labels_js, search_js, routes_js,
-    address_js, viewport_js, drawing_js, elements_js, panel_js, input_js, main_js;
+    address_js, viewport_js, drawing_js, elements_js, past_js, panel_js, input_js, main_js;
 }
 
 std::string to_html(const Json& data) {
@@ -23,7 +23,7 @@ std::string to_html(const Json& data) {
   std::string scripts;
   for (const std::string_view script :
        {model_js, labels_js, search_js, routes_js, address_js, viewport_js, drawing_js, elements_js,
-        panel_js, input_js, main_js}) {
+        past_js, panel_js, input_js, main_js}) {
     scripts += script;
   }
   const std::array<std::pair<std::string_view, std::string_view>, 3> fillings{

@@ -1,6 +1,6 @@
 // The text beside the map: a method for each kind of selection.
 /* global actions, button, capped, element, facts, menu, note, prose, section, swatch, table */
-/* global counted, endPortsOf, lidsText, modeName, placeName, portName, portText */
+/* global counted, endPortsOf, lidsText, modeName, pastOf, placeName, portName, portText */
 /* exported Panel */
 
 const IP_ADDRESS = /^(\d+(\.\d+){3}|[\da-f:]*::[\da-f:]*|([\da-f]+:){7}[\da-f]+)$/i;
@@ -203,6 +203,7 @@ class Panel {
         ["Link", port.lanes && `${modeName(port)}, ${port.lanes * port.speed.laneGbps} Gb/s`],
       ]),
       this.findingsAt([port]),
+      pastOf(port, this.fabric.history),
     );
   }
 
