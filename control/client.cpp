@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <utility>
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -36,18 +37,25 @@ class DaemonConnection {
     return (size > 0 || (size < 0 && errno == EINTR)) && unread_.size() < max_reply_bytes;
   }
 
-  std::optional<Reply> take_reply() {
+  std::optional<std::string> take_line() {
     const std::size_t end = unread_.find('\n');
     if (end == std::string::npos) return std::nullopt;
-    Reply reply = decode_reply(std::string_view{unread_}.substr(0, end));
-    unread_.erase(0, end + 1);
-    return reply;
+    std::string line = std::exchange(unread_, unread_.substr(end + 1));
+    line.resize(end);
+    return line;
   }
 
-  Reply await_reply(Duration timeout) {
+  std::optional<Reply> take_reply() {
+    const auto line = take_line();
+    return line ? std::optional{decode_reply(*line)} : std::nullopt;
+  }
+
+  Reply await_reply(Duration timeout) { return decode_reply(await_line(timeout)); }
+
+  std::string await_line(Duration timeout) {
     const Time deadline = Time::clock::now() + timeout;
     while (true) {
-      if (auto reply = take_reply()) return std::move(*reply);
+      if (auto line = take_line()) return std::move(*line);
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Time::clock::now());
       pollfd readable{.fd = fd(), .events = POLLIN};
       if (left <= 0ms || ::poll(&readable, 1, static_cast<int>(left.count())) == 0) {
@@ -178,6 +186,16 @@ Reply ask(const std::string& socket, const Request& request, Duration timeout) {
   std::vector<DaemonConnection> daemons = connect_to_all(socket);
   if (daemons.size() > 1 && needs_one_subnet(request)) narrow_to_one(daemons, socket, request);
   return ask_all(daemons, request, timeout);
+}
+
+std::vector<std::string> ask_each(const std::string& socket, const Request& request,
+                                  Duration timeout) {
+  std::vector<std::string> lines;
+  for (DaemonConnection& daemon : connect_to_all(socket)) {
+    daemon.send(request);
+    lines.push_back(daemon.await_line(timeout));
+  }
+  return lines;
 }
 
 void follow_events(const std::string& socket, Request request,

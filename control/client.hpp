@@ -17,6 +17,10 @@ std::vector<std::string> socket_paths(const std::string& socket);
 // no-permission, no-answer, or what the daemon found wrong with the request.
 Reply ask(const std::string& socket, const Request& request, Duration timeout = 10s);
 
+// Each daemon's reply as it came, for one that has more fields than a Reply.
+std::vector<std::string> ask_each(const std::string& socket, const Request& request,
+                                  Duration timeout);
+
 // Calls the handler for the past events and then for each new one, until the daemons have exited.
 void follow_events(const std::string& socket, Request request,
                    const std::function<void(const PastEvent&)>& handler);

@@ -18,6 +18,8 @@ constexpr auto request_rows = std::to_array<RequestRow>({
     {"sms", {Effect::reads}},
     {"policy", {Effect::reads}},
     {"events", {Effect::reads}},
+    {"cluster", {Effect::reads}},
+    {"forget", {Effect::acts}},
     {"groups", {Effect::reads, at_master}},
     {"partitions", {Effect::reads, at_master}},
     {"partition-edit", {Effect::widens, at_master}},

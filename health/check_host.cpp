@@ -111,9 +111,19 @@ class LocalPortCheck {
            count_as_expected(siblings_.linked(), host_) >= host_.expected.count;
   }
 
+  // With no daemon to remember it, a port's LID still shows that it has had a link. That is taken
+  // for a loss only where there is no switch, since there each cable is the only way to a host.
+  [[nodiscard]] bool has_lost_a_neighbour() const {
+    return is_unicast(port_.lids.base) && is_unicast(port_.sm_lid) &&
+           std::ranges::any_of(evidence_.subnets, [](const SubnetEvidence& subnet) {
+             return subnet.fabric.switches().empty();
+           });
+  }
+
   [[nodiscard]] bool is_needed() const {
     const control::SubnetReport* served = daemon_report_of(evidence_, port_);
-    return named_ != nullptr || host_.chosen || (served != nullptr && !served->spare) ||
+    return named_ != nullptr || host_.chosen ||
+           (served != nullptr ? !served->spare : has_lost_a_neighbour()) ||
            std::ranges::none_of(host_.ports, has_fabric_link);
   }
 

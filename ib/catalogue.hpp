@@ -84,6 +84,16 @@ inline constexpr CatalogueEntry catalogue[] = {
 {"congestion", "The port discards packets, or waits to send for more than 25 million ticks a second. Only the port at the head of the congestion is named.", warning},
 {"congestion-unknown", "PortXmitWait or PortXmitDiscards is stuck at its maximum, so congestion cannot be seen.", info},
 {"counters-silent", "The node did not give its counters.", info, from_one_setting},
+// ## Switchless clusters
+{"cable-lost", "A cable between two hosts had a link, and has none now. `weft forget` says that it is gone for good.", error},
+{"host-lost", "A host had several cables, and each has lost its link. Those cables are not listed as well.", error},
+{"weftd-stopped", "A host still has a link, but the `weftd` that ran there no longer answers.", warning},
+{"cluster-gap", "A host runs another SM or none, so only its cables to the hosts that report are known.", info},
+{"host-unseen", "A host of the cluster is beyond a gap or a loss, so its state is not known.", info},
+{"no-cluster", "`--cluster` was given on a host that has no cable straight to another host."},
+{"not-lost", "`weft forget` was given a host or a cable that is not lost."},
+{"forgotten", "An administrator has said that a cable, a host or its `weftd` is gone for good."},
+{"not-compared", "The earlier topology has subnets that cannot be seen from here, so they were not compared.", info},
 // ## Routes
 {"unreachable", "Some ports have no route to others. In `weft perf`, not even one byte gets through.", error},
 {"cut-off", "No chain of switches joins a part of the fabric to the rest.", error},

@@ -33,7 +33,7 @@ add_subdirectory(sim)
 add_subdirectory(scenario)
 add_subdirectory(campaign)
 
-foreach(room base mad fabric config discovery routing verify control health history
+foreach(room base mad fabric cluster config discovery routing verify control health history
         sm/plan sm/sa sm/manager sm/daemon tools)
   string(REPLACE "/" "_" name ${room})
   weft_suite(test_${name} unit/${room} unit weft_${name} test_support)

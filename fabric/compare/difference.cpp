@@ -286,12 +286,18 @@ std::vector<Change> difference(const Fabric& before, const Fabric& after) {
 }
 
 std::vector<Change> difference_from_file(const std::string& path, const Fabric& actual,
-                                         std::vector<Problem>& problems, const NameMap& names) {
+                                         std::vector<Problem>& problems, const NameMap& names,
+                                         const std::optional<Sight>& sight) {
   const std::string text = read_text_file(path, max_dump_bytes);
   const auto dump = parse_any_dump(text, path);
-  if (!dump) return difference(parse_cable_list(text, path), actual);
+  if (!dump) {
+    const CableList rows = parse_cable_list(text, path);
+    return difference(sight ? rows_in_sight(rows, actual, *sight, problems) : rows, actual);
+  }
   problems.insert(problems.end(), dump->problems.begin(), dump->problems.end());
-  return difference(renamed(dump->fabric, names), actual);
+  const Fabric before = renamed(dump->fabric, names);
+  if (!sight) return difference(before, actual);
+  return difference(before, with_what_is_out_of_sight(before, actual, *sight, problems));
 }
 
 }  // namespace weft

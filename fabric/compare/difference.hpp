@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "fabric/compare/sight.hpp"
 #include "fabric/draft.hpp"
 #include "fabric/formats/cable_list.hpp"
 #include "ib/problem.hpp"
@@ -23,7 +24,9 @@ std::vector<Change> difference(const CableList& intended, const Fabric& actual);
 
 // Against a file that is a dump or a cable list. What its reader had to work around is added to
 // `problems`, and `names` rename the nodes of a dump. Throws Error if the file is neither.
+// With a `sight`, what is out of it is not compared, and `problems` gets a not-compared.
 std::vector<Change> difference_from_file(const std::string& path, const Fabric& actual,
-                                         std::vector<Problem>& problems, const NameMap& names = {});
+                                         std::vector<Problem>& problems, const NameMap& names = {},
+                                         const std::optional<Sight>& sight = {});
 
 }  // namespace weft

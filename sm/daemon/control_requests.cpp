@@ -156,11 +156,6 @@ void answer_request(const ServedPorts& ports, const control::Request& request,
     if (report.summary && ports.loaded()->replaced_engine) {
       report.summary->engine_replaced = ports.loaded()->replaced_engine;
     }
-    // A port that is asked about by its number is named.
-    if (report.spare && request.port) {
-      report.spare = false;
-      if (request.command == "status") report.problems = served->manager().status().problems;
-    }
     if (report.spare) answer.notes.push_back(spare_note(served->local_port()));
   }
   reply(std::move(answer));

@@ -48,6 +48,7 @@ Daemon::Daemon(const DaemonContext& context, Log& log, SystemdNotifier& systemd,
     exporter_.emplace(loop_, ports_, listen_on_tcp(at_start_.metrics_listen));
   }
   ports_.open();
+  cluster_.emplace(context, ports_);
   ports_.start();
   if (systemd_.is_listening()) show_status();
   systemd_.ready();
@@ -96,6 +97,9 @@ void Daemon::on_request(const std::string& line, const ClientPointer& client) {
       throw Error{{"bad-message", request.command, "has no dry run, and was not carried out", ""}};
     }
     if (request.command == "events") return events_.answer(request, client);
+    if (request.command == "cluster" || request.command == "forget") {
+      return cluster_->answer(request, client);
+    }
     if (request.command != "reload") return answer_request(ports_, request, reply);
     chosen_ports(ports_, request);  // refuses a port that is another daemon's
     reload(request, reply);
@@ -198,6 +202,7 @@ void Daemon::show_status() {
 void Daemon::stop() {
   if (std::exchange(stopping_, true)) return loop_.stop();  // a second signal: skip the handover
   systemd_.stopping();
+  cluster_->stop();
   ports_.stop([this] {
     events_.report(
         {Severity::info, {"stopped", "weftd", "exits, and leaves the fabric running", ""}});

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "sm/daemon/cluster_service.hpp"
 #include "sm/daemon/control_requests.hpp"
 #include "sm/daemon/history_keeper.hpp"
 #include "sm/daemon/listening_sockets.hpp"
@@ -36,6 +37,7 @@ class Daemon {
   config::Sources sources_;
   ServedPorts ports_;
   config::Daemon at_start_;
+  std::optional<ClusterService> cluster_;
   std::optional<ControlSocket> socket_;
   std::optional<RequestServer> control_;
   std::optional<MetricsExporter> exporter_;

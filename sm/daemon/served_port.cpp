@@ -78,6 +78,9 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
   };
   const sm::ConfigPointer config = config_for_port(loaded.config);
   hooks.incarnation = random_word();
+  hooks.on_neighbour = [this](Guid from, const std::string& message) {
+    if (on_neighbour) on_neighbour(from, message);
+  };
   mad::Transport* transport = &seal_;
   Executor* executor = &loop_;
   if (RecordFile* record = context.record) {
@@ -102,19 +105,19 @@ void ServedPort::tell_time() {
 
 bool ServedPort::sees_link() const {
   if (!manager_) return false;
-  const auto fabric = manager_->status().fabric;
+  const auto fabric = manager_->fabric();
   return fabric->origin() != no_port && (*fabric)[fabric->origin()].info.link_is_up();
 }
 
 bool ServedPort::has_had_link() const {
   had_link_ = had_link_ || sees_link();
-  return had_link_;
+  return had_link_ && (!retired_ || sees_link());
 }
 
 Problem spare_note(const mad::LocalPort& port) {
   return {"port-spare",
           name_of(port),
-          "has never had a link, so it is taken for a spare port",
+          "has never had a link, or its cable was forgotten, so it is taken for a spare port",
           "weftd will serve it if it gets one.",
           {{port.node_guid, port.device.number}}};
 }

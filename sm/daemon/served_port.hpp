@@ -46,7 +46,13 @@ class ServedPort {
   [[nodiscard]] const std::set<PortKey>& drained() const { return drained_; }
   // In this run or, as its stored leases show, in an earlier one.
   [[nodiscard]] bool has_had_link() const;
-  [[nodiscard]] bool is_spare() const { return !has_had_link() && may_be_spare_(); }
+  // Whether its lack of a link is only a note. The events, the status and the metrics all go by
+  // this. A port that is asked about by its number is never spare.
+  [[nodiscard]] bool is_spare(bool is_asked_for = false) const {
+    return !is_asked_for && !has_had_link() && may_be_spare_();
+  }
+  // Its cable is gone for good, so it counts as never having had a link.
+  void set_retired(bool retired) { retired_ = retired; }
   void add_findings(control::SubnetReport& report, const sm::Status& status) const {
     findings_.add_to(report, status, local_port().is_simulated());
   }
@@ -58,6 +64,9 @@ class ServedPort {
   void execute(sm::AdminCommand command, sm::OutcomeHandler done = nullptr);
   // Reads the counters of every port in the subnet. Only one reading may run at a time.
   void read_counters(std::function<void(CounterSample)> done);
+
+  // Gets the messages of Topic::cluster, from inside the SM. It may be empty.
+  std::function<void(Guid from, const std::string& message)> on_neighbour;
 
  private:
   [[nodiscard]] sm::ConfigPointer config_for_port(const config::Config& config) const;
@@ -73,6 +82,7 @@ class ServedPort {
   StateFile state_file_;
   std::set<PortKey> drained_;
   mutable bool had_link_{};
+  bool retired_{};
   std::function<bool()> may_be_spare_;
   mutable FabricFindings findings_;  // a cache
   mutable std::weak_ptr<const Fabric> counted_fabric_;

@@ -175,7 +175,7 @@ control::SubnetReport answer_query(const ServedPort& served, const control::Requ
   const auto snapshot = served.manager().snapshot();
   const sa::Server* server = served.manager().sa_server();
   control::SubnetReport report = report_heading(served.local_port(), status);
-  report.spare = served.is_spare();
+  report.spare = served.is_spare(request.port.has_value());
 
   if (request.command == "sms") {
     report.election = control::Election{status.managers, status.why_master};

@@ -20,17 +20,19 @@ struct AdminCommand {
     edit_partition,
     forget_leases,
     preview_forgetting,
-    set_clock
+    set_clock,
+    tell_neighbour
   };
 
   Kind kind{};
   ConfigPointer config;             // reload and preview
-  std::optional<Guid> successor;    // hand_over
+  std::optional<Guid> successor;    // hand_over, and whom tell_neighbour tells
   PortKey place;                    // drain and undrain
   std::string asker;                // "alice on node02", for the events; empty if no person asked
   partitions::Order partition;      // edit_partition
   std::vector<std::string> leases;  // forget_leases and preview_forgetting
   std::uint64_t wall_seconds{};     // set_clock
+  std::string message;              // tell_neighbour
 };
 
 inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHandler done) {
@@ -50,6 +52,9 @@ inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHand
     case reload: return manager.reload(command.config, std::move(done));
     case preview: return manager.preview(command.config, std::move(done));
     case hand_over: return manager.hand_over(command.successor, std::move(done));
+    case tell_neighbour:
+      return manager.tell_neighbour(command.successor.value_or(Guid{}), command.message,
+                                    std::move(done));
     case drain:
     case undrain: return manager.drain(command.place, command.kind == drain, std::move(done));
   }

@@ -16,6 +16,8 @@ struct Hooks {
   // Called only when it has changed. Manager::on_stored() is to be told, later, how that went.
   std::function<void(const StoredState&)> store;
   std::uint64_t incarnation{};  // random, so that no message of an earlier run is taken
+  // Gets what another SM has passed to its Manager::tell_neighbour(). It may be empty.
+  std::function<void(Guid from, const std::string& message)> on_neighbour;
 };
 
 using ConfigPointer = std::shared_ptr<const config::Config>;

@@ -367,6 +367,16 @@ bool Manager::withholds_partitions() const {
   return snapshot() && parts_->master->state_manager.plan()->partitions_withheld;
 }
 
+void Manager::tell_neighbour(Guid port, const std::string& message, OutcomeHandler done) {
+  constexpr Duration patience = 3s;
+  parts_->context.peers.call(
+      port, Topic::cluster, message,
+      [done = std::move(done)](const PeerReply& reply) { done({.unsent = reply.failure}); },
+      patience);
+}
+
+std::shared_ptr<const Fabric> Manager::fabric() const { return parts_->context.fabric(); }
+
 Status Manager::status() const {
   const SmContext& context = parts_->context;
   Status status;

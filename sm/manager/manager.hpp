@@ -49,6 +49,9 @@ class Manager {
   // The time since 1970. It dates when a port was last seen, and decides nothing.
   void set_clock(std::uint64_t seconds);
 
+  // Passes a message about a switchless cluster to the SM on this port.
+  void tell_neighbour(Guid port, const std::string& message, OutcomeHandler done);
+
   [[nodiscard]] Status status() const;
   // Empty unless this is the master.
   [[nodiscard]] std::vector<LeaseState> leases() const;
@@ -56,6 +59,8 @@ class Manager {
   // The partitions in force, without those edits.
   [[nodiscard]] const config::Access& unedited_access() const;
   [[nodiscard]] bool withholds_partitions() const;
+  // As in status(), but at no cost.
+  [[nodiscard]] std::shared_ptr<const Fabric> fabric() const;
   // Null unless this is the master and the subnet has been programmed.
   [[nodiscard]] std::shared_ptr<const sa::Snapshot> snapshot() const;
   [[nodiscard]] const sa::Server* sa_server() const;

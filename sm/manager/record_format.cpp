@@ -94,7 +94,8 @@ class RecordLayout {
   }
   void layout(AdminCommand& command) {
     (*this)(command.partition, command.leases, command.wall_seconds);
-    (*this)(command.kind, command.config, command.successor, command.place, command.asker);
+    (*this)(command.kind, command.config, command.successor, command.place, command.asker,
+            command.message);
   }
   void layout(config::Member& it) { (*this)(it.kind, it.guid, it.pattern, it.membership); }
   void layout(config::Group& it) {

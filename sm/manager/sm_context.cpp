@@ -31,6 +31,12 @@ SmContext::SmContext(mad::Transport& transport, Executor& executor, Hooks hooks,
       hooks_{std::move(hooks)},
       stored_{std::move(stored)} {
   discovery.leave_silent_ports();
+  // The reply is always empty, so that the daemon's handling is no input to a replay.
+  neighbour_messages_ = peers.serve(
+      Topic::cluster, [this](Guid from, const std::string& message, const Respond& respond) {
+        respond({});
+        if (hooks_.on_neighbour) hooks_.on_neighbour(from, message);
+      });
   configure(std::move(config));
 }
 

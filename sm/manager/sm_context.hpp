@@ -110,6 +110,7 @@ class SmContext {
   void save();
 
   Hooks hooks_;
+  Registration neighbour_messages_;
   ConfigFile file_;
   ConfigPointer unedited_, config_;
   std::pair<std::uint64_t, Time> clock_;

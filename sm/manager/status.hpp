@@ -12,6 +12,8 @@
 
 namespace weft::sm {
 
+enum class PeerFailure;
+
 enum class Health { waiting, starting, up, degraded, down };
 
 struct SweepCounters {
@@ -39,6 +41,7 @@ struct Outcome {
   std::optional<Problem> refusal;  // nothing was done: not the master, or the link is down
   Duration took{};
   std::vector<std::string> managers;  // previews only: the ports on which an SM runs
+  std::optional<PeerFailure> unsent;  // tell_neighbour only
 };
 
 }  // namespace weft::sm

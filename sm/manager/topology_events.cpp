@@ -72,6 +72,12 @@ std::vector<Problem> only_in(const Fabric& one, const Counterparts& in_other, co
   return lines;
 }
 
+// Behind the SM's own cable nothing can be seen once it is down, so nothing there is called gone.
+bool has_lost_own_link(const Fabric& before, const Fabric& after) {
+  if (before.origin() == no_port || after.origin() == no_port) return false;
+  return before[before.origin()].is_cabled() && !after[after.origin()].info.link_is_up();
+}
+
 bool has_restarted(const Fabric& before, PortId was, const Fabric& after, PortId is) {
   if (before[was].guid != after[is].guid) return true;
   if (before[was].info.settings.lids != after[is].info.settings.lids) return true;
@@ -90,7 +96,10 @@ TopologyChanges compare_sweeps(const Fabric& before, const Fabric& after) {
   const Counterparts now{before, after};
   TopologyChanges changes;
   std::vector<Finding>& events = changes.events;
-  if (before.nodes().size() > 1) {
+  if (has_lost_own_link(before, after)) {
+    events.push_back({Severity::warning,
+                      plan::at_cable(before, before.origin(), {"link-down", "", "went down"})});
+  } else if (before.nodes().size() > 1) {
     add_events(events, Severity::warning,
                only_in(before, now, {"node-gone", "", "is gone"}, {"link-down", "", "went down"}));
     add_events(

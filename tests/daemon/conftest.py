@@ -1,6 +1,7 @@
 import pytest
 
 from tests.daemon.bed import Host
+from tests.daemon.cluster_bed import Cluster
 from tests.strict.conftest import simulate
 
 __all__ = ["simulate"]
@@ -30,3 +31,22 @@ def subnet(simulate):
 @pytest.fixture
 def host(subnet, host_on):
     return host_on(subnet)
+
+
+@pytest.fixture
+def cluster_of(simulate, host_on, tmp_path):
+    """`cluster_of(Cabling.ring(4))` gives a Cluster, with a weftd on all hosts but `without`."""
+
+    def make(cabling, without=()):
+        subnet = simulate(cabling.write(tmp_path / "cabling.net"))
+        hosts = {
+            name: host_on(subnet, ",".join(card.adapter for card in cabling.cards(name)))
+            for name in cabling.hosts
+        }
+        cluster = Cluster(cabling, subnet, hosts)
+        for name in cabling.hosts:
+            if name not in without:
+                cluster.start(name)
+        return cluster
+
+    return make

@@ -3,6 +3,8 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include "cluster/cluster.hpp"
+#include "cluster/findings.hpp"
 #include "sm/peers/peer_server.hpp"
 
 namespace {
@@ -38,9 +40,21 @@ void fuzz_packing(const std::string& body) {
   if (sm::unpack_peer_body(sm::pack_peer_body(body)) != body) std::abort();
 }
 
+// Whatever is accepted must also make a picture, and be fit to pass on.
+void fuzz_cluster_records(const std::string& body) {
+  const auto message = cluster::decode_records(body);
+  if (!message) return;
+  const cluster::Cluster whole = cluster::assemble(message->records);
+  cluster::losses(whole, {});
+  cluster::gaps(whole);
+  const Json again = to_json(*message);
+  if (!cluster::read_records(JsonReader{again})) std::abort();
+}
+
 // Each takes any bytes without harm.
 void (*const body_readers[])(const std::string&) = {
     fuzz_packing,
+    fuzz_cluster_records,
 };
 
 }  // namespace

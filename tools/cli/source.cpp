@@ -11,6 +11,7 @@
 #include "fabric/names.hpp"
 #include "fabric/resolve.hpp"
 #include "host/ipoib.hpp"
+#include "tools/cli/cluster_source.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/live_subnet.hpp"
 
@@ -85,6 +86,15 @@ std::vector<SeenSubnet> discover_subnets(const FabricSource& source, Console& co
                                                    : "Choose one with --ca and --port."}};
 }
 
+SeenSubnet cluster_as_subnet(const FabricSource& source, const NameMap& names) {
+  if (!source.files.empty() || !source.ca.empty() || source.port) {
+    refuse_usage("--cluster", "asks weftd for the whole cluster",
+                 "Leave out --from, --ca and --port, and any dump of the fabric as it is now.");
+  }
+  auto cluster = std::make_shared<cluster::Cluster>(read_cluster(source.socket, names));
+  return {.source = "the cluster", .fabric = cluster->fabric, .cluster = cluster};
+}
+
 }  // namespace
 
 bool is_in_lab() { return !environment_value("WEFT_LAB").empty(); }
@@ -121,13 +131,20 @@ void FabricSource::declare_live(Options& options) {
                "Take node names from this file, as ibnetdiscover does");
 }
 
+void FabricSource::declare_cluster(Options& options) {
+  options.flag("--cluster", whole_cluster,
+               "Take the whole of a switchless cluster, as the local weftd knows it");
+  options.text("--socket", "PATH", socket, "The daemon's socket, if it is not the usual one");
+}
+
 std::vector<SeenSubnet> FabricSource::subnets(Console& console) const {
-  if (!is_live() && (!ca.empty() || port)) {
+  if (!files.empty() && (!ca.empty() || port)) {
     refuse_usage("--from", "reads a dump, so no local port is used", "Leave out --ca and --port.");
   }
   std::vector<Problem> skipped;
   const NameMap names = name_map.empty() ? NameMap{} : read_name_map(name_map, &skipped);
   console.warn(skipped);
+  if (whole_cluster) return {cluster_as_subnet(*this, names)};
   std::vector<SeenSubnet> seen;
   if (is_live()) seen = discover_subnets(*this, console);
   for (const std::string& file : files) {

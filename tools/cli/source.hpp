@@ -17,6 +17,9 @@
 namespace weft {
 
 class LiveSubnet;
+namespace cluster {
+struct Cluster;
+}
 
 // The only adapter that `weft` will use inside `weft lab`.
 inline constexpr std::string_view simulated_adapter = "ibsim0";
@@ -27,8 +30,9 @@ struct SeenSubnet {
   std::string ca;      // with `port`, the local port that it was seen from; empty for a dump
   PortNumber port{};
   Fabric fabric;
-  std::vector<Problem> problems;     // a truncated dump, a node that does not answer
-  std::shared_ptr<LiveSubnet> live;  // null for a dump
+  std::vector<Problem> problems;                    // a truncated dump, a node that does not answer
+  std::shared_ptr<LiveSubnet> live;                 // null for a dump
+  std::shared_ptr<const cluster::Cluster> cluster;  // with --cluster; `fabric` is its own
 };
 
 class FabricSource {
@@ -37,8 +41,10 @@ class FabricSource {
   void declare(Options& options);
   // --ca, --port, --m-key and --node-name-map, for a command that cannot work from a dump.
   void declare_live(Options& options);
+  // --cluster and --socket. With --cluster, subnets() gives the whole cluster as one.
+  void declare_cluster(Options& options);
 
-  [[nodiscard]] bool is_live() const { return files.empty(); }
+  [[nodiscard]] bool is_live() const { return files.empty() && !whole_cluster; }
   [[nodiscard]] mad::PortChoice port_choice() const;
 
   // One for each file, or for each subnet behind the chosen local ports. Prints nothing but
@@ -56,6 +62,8 @@ class FabricSource {
   std::optional<std::uint8_t> port;
   std::uint64_t m_key{};
   std::string name_map;
+  bool whole_cluster{};
+  std::string socket;
 };
 
 // As FabricSource::merged(), for a caller that needs the subnets too.

@@ -7,6 +7,7 @@
 #include "health/silence_file.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/daemon_target.hpp"
+#include "tools/daemon/cluster_status.hpp"
 #include "tools/daemon/render.hpp"
 #include "tools/diagnosis/gather.hpp"
 
@@ -50,6 +51,13 @@ std::vector<Problem> problems_of_host(const control::Reply& status,
   return problems;
 }
 
+void print_under(const char* heading, const std::vector<Problem>& problems, Console& console) {
+  if (problems.empty()) return;
+  console.line();
+  console.line({heading, Style::strong});
+  print_problems(problems, console);
+}
+
 class StatusCommand final : public Command {
  public:
   [[nodiscard]] About about() const override {
@@ -58,31 +66,41 @@ class StatusCommand final : public Command {
             .details =
                 "It exits 0 only if every subnet is up, and neither they nor this host have a\n"
                 "problem. A spare port is no problem.",
-            .examples = "weft status\nweft status --json"};
+            .examples = "weft status\nweft status --cluster\nweft status --json"};
   }
 
-  void declare(Options& options) override { target_.declare(options); }
+  void declare(Options& options) override {
+    options.flag("--cluster", whole_cluster_, "Show every host and cable of a switchless cluster");
+    target_.declare(options);
+  }
 
   Exit run(Console& console) override {
     const control::Request request = target_.narrowed({.command = "status"});
+    const bool is_narrowed = request.ca || request.port;
+    if (whole_cluster_ && is_narrowed) {
+      refuse_usage("--cluster", "shows every cable", "Leave out --ca and --port.");
+    }
+    if (whole_cluster_) return show_cluster_status(target_.socket(), console);
     const control::Reply reply = control::ask(target_.socket(), request, 10s);
     const std::vector<Problem> of_host = problems_of_host(reply, request);
-    const bool healthy = of_host.empty() && health::problems_in(reply).empty();
+    const auto losses = is_narrowed ? std::vector<Problem>{} : losses_of_cluster(target_.socket());
+    const bool healthy = of_host.empty() && losses.empty() && health::problems_in(reply).empty();
     if (console.wants_json()) {
-      console.print(to_json(reply).set("host_problems", of_host).set("healthy", healthy));
+      console.print(to_json(reply)
+                        .set("host_problems", of_host)
+                        .set("cluster_problems", losses)
+                        .set("healthy", healthy));
     } else {
       print_reply(reply, print_status, {}, console);
-      if (!of_host.empty()) {
-        console.line();
-        console.line({"This host:", Style::strong});
-        print_problems(of_host, console);
-      }
+      print_under("This host:", of_host, console);
+      print_under("The cluster:", losses, console);
     }
     return healthy ? Exit::fine : Exit::problems_found;
   }
 
  private:
   DaemonTarget target_;
+  bool whole_cluster_{};
 };
 
 }  // namespace

@@ -2,11 +2,13 @@
 #include "tools/cli/command.hpp"
 
 #include <array>
+#include <utility>
 
 #include "base/text.hpp"
 #include "fabric/compare/difference.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/source.hpp"
+#include "tools/diagnosis/cluster_report.hpp"
 
 namespace weft {
 namespace {
@@ -32,24 +34,38 @@ class DiffCommand final : public Command {
                 "links that changed speed. LIDs are not compared. It exits 1 on a difference.",
             .examples =
                 "weft diff yesterday.net\nweft diff monday.json friday.json\n"
-                "weft diff cables.csv"};
+                "weft diff cables.csv\nweft diff ring.net --cluster"};
   }
 
   void declare(Options& options) override {
     options.text("OLD", "", old_, "A dump, or a CSV of intended cables").required();
     options.text("NEW", "", new_, "A dump (default: the live fabric)");
     source_.declare(options);
+    source_.declare_cluster(options);
   }
 
   Exit run(Console& console) override {
     if (!new_.empty()) source_.files.push_back(new_);
     const NameMap names = source_.name_map.empty() ? NameMap{} : read_name_map(source_.name_map);
     std::vector<Problem> problems;
-    const Fabric fabric = source_.merged(console);
-    const auto changes = difference_from_file(old_, fabric, problems, names);
-    console.warn(problems);
+    std::vector<SeenSubnet> subnets = source_.subnets(console);
+    const std::optional<Sight> sight = diagnosis::sight_of(source_, subnets);
+    const Fabric fabric = merged_fabric(std::exchange(subnets, {}), console);
+    const auto changes = difference_from_file(old_, fabric, problems, names, sight);
+    std::vector<Problem> notes;
+    for (Problem& problem : problems) {
+      if (problem.code != "not-compared") {
+        console.warn(problem);
+        continue;
+      }
+      if (!source_.is_live()) problem.cure.clear();
+      console.note(to_string(problem));
+      notes.push_back(problem);
+    }
     if (console.wants_json()) {
-      console.print(Json::object().set("changes", findings_json(changes, std::array{&fabric})));
+      console.print(Json::object()
+                        .set("changes", findings_json(changes, std::array{&fabric}))
+                        .set("notes", notes));
     } else {
       print_changes(changes, console);
     }

@@ -10,9 +10,11 @@
 #include "health/silence_file.hpp"
 #include "host/ipoib.hpp"
 #include "ib/problem.hpp"
+#include "tools/cli/cluster_source.hpp"
 #include "tools/cli/daemon_target.hpp"
 #include "tools/cli/extensions.hpp"
 #include "tools/diagnosis/cable_names.hpp"
+#include "tools/diagnosis/cluster_report.hpp"
 #include "tools/diagnosis/gather.hpp"
 #include "tools/doctor/bundle.hpp"
 #include "tools/doctor/past_report.hpp"
@@ -48,7 +50,7 @@ class DoctorCommand final : public Command {
                 "It exits with 1 on a warning or an error, but not on a note.",
             .examples =
                 "weft doctor\nweft doctor --local --expect-ports 8 --expect-rate 400\n"
-                "weft doctor --expect cables.csv\nweft doctor --since 02:00 --until 03:00\n"
+                "weft doctor --cluster\nweft doctor --expect cables.csv\nweft doctor --since 02:00 --until 03:00\n"
                 "weft doctor --from fabric.net\nweft doctor --bundle report.tar"};
   }
 
@@ -66,8 +68,8 @@ class DoctorCommand final : public Command {
                  "Also save a tar file for a bug report, with no keys");
     when_.declare(options,
                   "Tell what went wrong from this time on, such as 2h, 02:00 or yesterday");
-    options.text("--socket", "PATH", socket_, "The daemon's socket, if it is not the usual one");
     source_.declare(options);
+    source_.declare_cluster(options);
   }
 
   Exit run(Console& console) override {
@@ -76,6 +78,11 @@ class DoctorCommand final : public Command {
       refuse_extension(bundle_,
                        "A bundle is a tar file that is not compressed, so end it in .tar.");
     }
+    if (source_.whole_cluster &&
+        (local_ || expected_.is_stated() || !config_.empty() || !partitions_.empty())) {
+      refuse_usage("--cluster", "checks what the daemons report, and not this host or partitions",
+                   "Leave out --local, --expect-ports, --expect-rate, --config and --partitions.");
+    }
     if (local_ && (!source_.is_live() || !expect_.empty())) {
       refuse_usage("--local", "does not read the fabric", "Leave out --from and --expect.");
     }
@@ -83,20 +90,15 @@ class DoctorCommand final : public Command {
       refuse_usage("--expect-ports and --expect-rate", "are about this host, and not about a dump",
                    "Leave out --from.");
     }
-    if (socket_.empty() && !local_) socket_ = default_daemon_socket();
+    if (source_.socket.empty() && !local_) source_.socket = default_daemon_socket();
     const std::vector<Silence> silences =
         silences_.empty() ? read_host_silences(is_in_lab()) : read_silences(silences_);
     if (when_.is_given()) return look_back(silences, console);
     const std::optional<config::Config> config = read_config();
-    std::vector<SeenSubnet> seen;
-    Evidence evidence = gather(seen, console);
+    Evidence evidence;
     if (config) evidence.partitions = config->access.partitions;
-
-    std::vector<Finding> findings = diagnose(evidence);
-    std::vector<Finding> silenced = take_silenced(findings, evidence, silences, local_today());
-    agree_with_status(evidence, silences, findings, silenced);
-    const Report report{what_was_seen(evidence), with_cables_named(merge_alike(std::move(findings)), seen, console),
-                        std::move(silenced)};
+    const Report report = source_.whole_cluster ? examine_cluster(evidence, silences, console)
+                                                : examine(evidence, silences, console);
     if (console.wants_json()) {
       console.print(to_json(report, evidence));
     } else {
@@ -116,6 +118,31 @@ class DoctorCommand final : public Command {
     }
     return report_past(when_, socket_, source_, silences, console) ? Exit::fine
                                                                    : Exit::problems_found;
+  }
+
+  Report examine(Evidence& evidence, std::span<const Silence> silences, Console& console) const {
+    std::vector<SeenSubnet> seen;
+    gather(evidence, seen, console);
+    std::vector<Finding> findings = diagnose(evidence);
+    std::vector<Finding> silenced = take_silenced(findings, evidence, silences, local_today());
+    agree_with_status(evidence, silences, findings, silenced);
+    Report report{what_was_seen(evidence), std::move(findings), std::move(silenced)};
+    if (evidence.daemon && source_.ca.empty() && !source_.port) {
+      if (const auto cluster = cluster_if_any(source_.socket))
+        add_losses(*cluster, silences, report);
+    }
+    report.findings = with_cables_named(merge_alike(std::move(report.findings)), seen, console);
+    return report;
+  }
+
+  Report examine_cluster(Evidence& evidence, std::span<const Silence> silences,
+                         Console& console) const {
+    const std::vector<SeenSubnet> seen = source_.subnets(console);
+    evidence.subnets.push_back(topology_evidence(seen.front()));
+    if (!expect_.empty()) compare_with_expected(seen, evidence);
+    const cluster::Cluster& cluster = *seen.front().cluster;
+    return cluster_report(cluster, diagnose_cluster(cluster, evidence.subnets.front().differences),
+                          silences);
   }
 
   void declare_expectation(Options& options) {
@@ -171,20 +198,19 @@ class DoctorCommand final : public Command {
     }
   }
 
-  Evidence gather(std::vector<SeenSubnet>& seen, Console& console) const {
-    Evidence evidence;
+  void gather(Evidence& evidence, std::vector<SeenSubnet>& seen, Console& console) const {
     if (source_.is_live()) {
       evidence.host = gather_host(source_.port_choice());
       evidence.host->expected = expected_;
     }
-    if (local_) return evidence;
+    if (local_) return;
     seen =
         evidence.host ? discover_from(*evidence.host, console) : source_.subnets(console);
     for (const SeenSubnet& subnet : seen) {
       evidence.subnets.push_back(gather_subnet(subnet, interval_, console));
     }
     if (evidence.host) {
-      evidence.daemon = ask_daemon(socket_, "status");
+      evidence.daemon = ask_daemon(source_.socket, "status");
       if (evidence.daemon && !source_.port_choice().is_any()) {
         std::erase_if(evidence.daemon->subnets, [&](const control::SubnetReport& subnet) {
           return std::ranges::none_of(evidence.host->ports, [&](const LocalPortEvidence& local) {
@@ -195,17 +221,20 @@ class DoctorCommand final : public Command {
       // Checked again, now with the broadcast groups from the SA.
       if (!is_in_lab()) evidence.host->ipoib = ipoib::check_this_host();
     }
-    if (!expect_.empty() && !seen.empty()) compare_with_expected(evidence);
-    return evidence;
+    if (!expect_.empty() && !seen.empty()) compare_with_expected(seen, evidence);
   }
 
-  void compare_with_expected(Evidence& evidence) const {
+  void compare_with_expected(std::span<const SeenSubnet> seen, Evidence& evidence) const {
     std::vector<const Fabric*> fabrics;
     for (const SubnetEvidence& subnet : evidence.subnets) fabrics.push_back(&subnet.fabric);
     const NameMap names = source_.name_map.empty() ? NameMap{} : read_name_map(source_.name_map);
     std::vector<Problem> problems;
-    std::vector<Finding> all = difference_from_file(expect_, merge(fabrics), problems, names);
-    for (Problem& problem : problems) all.push_back({Severity::warning, std::move(problem)});
+    std::vector<Finding> all =
+        difference_from_file(expect_, merge(fabrics), problems, names, sight_of(source_, seen));
+    for (Problem& problem : problems) {
+      all.push_back({problem.code == "not-compared" ? Severity::info : Severity::warning,
+                     std::move(problem)});
+    }
     // Each goes to the first subnet that has one of its ports, or else to the last.
     for (Finding& one : all) {
       const auto has_a_port = [&](const SubnetEvidence& subnet) {
@@ -221,7 +250,7 @@ class DoctorCommand final : public Command {
                    const std::optional<config::Config>& config, Console& console) const {
     std::vector<BundleFile> more;
     if (config) more.push_back({"weft.toml", to_toml(*config, config::Secrets::hidden)});
-    if (const auto events = evidence.daemon ? ask_daemon(socket_, "events") : std::nullopt) {
+    if (const auto events = evidence.daemon ? ask_daemon(source_.socket, "events") : std::nullopt) {
       more.push_back({"events.json", control::encode(*events)});
     }
     save_file(bundle_, to_bundle(report, evidence, std::move(more)));
@@ -233,7 +262,7 @@ class DoctorCommand final : public Command {
   bool local_{};
   Expectation expected_;
   std::chrono::milliseconds interval_ = 1s;
-  std::string expect_, silences_, config_, partitions_, bundle_, socket_;
+  std::string expect_, silences_, config_, partitions_, bundle_;
 };
 
 }  // namespace

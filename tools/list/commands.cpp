@@ -1,10 +1,12 @@
 // weft hosts, switches and links: the lists that ibhosts, ibswitches and iblinkinfo give.
 #include <algorithm>
+#include <utility>
 
 #include "fabric/hosts.hpp"
 #include "fabric/names.hpp"
 #include "fabric/port_labels.hpp"
 #include "fabric/resolve.hpp"
+#include "tools/cli/cluster_view.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/source.hpp"
@@ -25,25 +27,37 @@ class Listing : public Command {
   }
 
   Exit run(Console& console) override {
-    fabric = source_.merged(console);
+    std::vector<SeenSubnet> subnets = source_.subnets(console);
+    cluster = subnets.front().cluster;
+    fabric = cluster ? cluster->cabling : merged_fabric(std::exchange(subnets, {}), console);
     for (const std::string& words : named_) {
       const std::vector<NamedPlace> places = resolve_all(fabric, words);
       chosen_.insert(chosen_.end(), places.begin(), places.end());
     }
     const std::vector<PortId> ports = select();
     print(ports, console);
-    if (!console.wants_json() && (named_.empty() || ports.empty())) print_summary(fabric, console);
+    if (!console.wants_json() && (named_.empty() || ports.empty())) {
+      cluster ? print_summary(*cluster, console) : print_summary(fabric, console);
+    }
     return Exit::fine;
   }
 
  protected:
   virtual void print(const std::vector<PortId>& ports, Console& console) const {
     if (console.wants_json()) {
-      const auto to_item = [this](PortId port) { return item(port); };
+      const auto to_item = [this](PortId port) {
+        Json object = item(port);
+        if (cluster) add_cable_fields(*cluster, port, object);
+        return object;
+      };
       return console.print(Json::object().set(about().name, Json::array(ports, to_item)));
     }
     TextTable table{headings()};
-    for (const PortId port : ports) table.add(row(port));
+    if (cluster) table.headings.emplace_back("MASTER");
+    for (const PortId port : ports) {
+      table.add(row(port));
+      if (cluster) table.rows.back().push_back(master_cell(*cluster, port));
+    }
     if (!ports.empty()) console.print(table);
   }
 
@@ -69,7 +83,14 @@ class Listing : public Command {
   [[nodiscard]] const FabricSource& source() const { return source_; }
   [[nodiscard]] const std::vector<std::string>& named() const { return named_; }
 
+  [[nodiscard]] Styled state_of(PortId port) const {
+    return cluster ? state_cell(*cluster, port) : state_cell(fabric, port);
+  }
+
+  void declare_cluster(Options& options) { source_.declare_cluster(options); }
+
   Fabric fabric;
+  std::shared_ptr<const cluster::Cluster> cluster;  // with --cluster, and `fabric` is its cabling
 
  private:
   FabricSource source_;
@@ -94,6 +115,7 @@ class HostsCommand final : public Listing {
     options.flag("--by-host", by_host_, "Give one line for each machine, with all its adapters");
     options.flag("--rails", rails_, "Give one line for each rail, with the leaves that carry it");
     Listing::declare(options);
+    declare_cluster(options);
   }
 
  private:
@@ -128,7 +150,7 @@ class HostsCommand final : public Listing {
             to_string(port.number),
             lid_text(id),
             {to_string(port.guid), Style::faint},
-            state_cell(fabric, id),
+            state_of(id),
             mode_cell(fabric, id),
             far_end_cell(fabric, id)};
   }
@@ -138,6 +160,9 @@ class HostsCommand final : public Listing {
     const std::string host = usable_host_name(fabric[port.node]);
     const std::string adapter = adapter_name(fabric[port.node]);
     Json object = port_json(fabric, id);
+    if (const cluster::Member* member = cluster ? cluster->host_of(id) : nullptr) {
+      object.set("host_state", to_string(member->state));
+    }
     object.set("host", host.empty() ? Json{} : Json(host))
         .set("adapter", adapter.empty() ? Json{} : Json(adapter))
         .set("description", fabric[port.node].description)
@@ -242,12 +267,15 @@ class LinksCommand final : public Listing {
   [[nodiscard]] About about() const override {
     return {.name = "links",
             .summary = "List the cables, with their state, width and speed",
-            .examples = "weft links\nweft links leaf3 --all\nweft links --from fabric.net --json"};
+            .examples =
+                "weft links\nweft links --cluster\nweft links leaf3 --all\nweft links --from "
+                "fabric.net --json"};
   }
 
   void declare(Options& options) override {
     options.flag("-a,--all", all_, "Also list the ports that have no link");
     Listing::declare(options);
+    declare_cluster(options);
   }
 
  private:
@@ -277,7 +305,7 @@ class LinksCommand final : public Listing {
     const Rate rate = running_mode(fabric, id).rate();
     return {name_of(fabric, fabric[id].node),
             number_and_socket(fabric, id),
-            state_cell(fabric, id),
+            state_of(id),
             mode_cell(fabric, id),
             rate == Rate{} ? "-" : to_string(rate),
             far_end_cell(fabric, id)};

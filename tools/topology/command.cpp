@@ -6,12 +6,15 @@
 #include <chrono>
 
 #include "base/text.hpp"
+#include "fabric/draft.hpp"
 #include "fabric/formats/cable_list.hpp"
 #include "fabric/formats/dump.hpp"
 #include "health/checks.hpp"
+#include "tools/cli/cluster_view.hpp"
 #include "tools/cli/extensions.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/source.hpp"
+#include "tools/diagnosis/cluster_report.hpp"
 #include "tools/diagnosis/gather.hpp"
 #include "tools/topology/outlines.hpp"
 #include "tools/topology/page.hpp"
@@ -61,11 +64,26 @@ std::string draw(std::string_view format, const std::vector<SeenSubnet>& subnets
   for (const SeenSubnet& subnet : subnets) {
     evidence.subnets.push_back(diagnosis::gather_subnet(subnet, 1s, console));
   }
-  const Picture picture{whole, health::merge_alike(health::diagnose(evidence))};
+  const cluster::Cluster* cluster = subnets.front().cluster.get();
+  const Picture picture{
+      cluster != nullptr ? cluster->cabling : whole,
+      health::merge_alike(cluster != nullptr ? diagnosis::diagnose_cluster(*cluster)
+                                             : health::diagnose(evidence)),
+      cluster};
   if (format == "svg") return to_svg(picture);
   if (format == "dot") return to_dot(picture);
   const auto now = std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now());
   return to_html(page_data(picture, evidence.subnets, now).set("history", std::move(past)));
+}
+
+// What several hosts of a ring saw was not seen from any one port, and `weft diff` goes by that.
+Fabric whole_of(const FabricSource& source, const std::vector<SeenSubnet>& subnets,
+                Console& console) {
+  Fabric whole = merged_fabric(subnets, console);
+  if (source.files.size() < 2 || !whole.switches().empty()) return whole;
+  Draft draft{whole};
+  draft.origin.reset();
+  return draft.build();
 }
 
 class TopologyCommand final : public Command {
@@ -79,6 +97,7 @@ class TopologyCommand final : public Command {
             .examples =
                 "weft topology > fabric.net\nweft topology -o map.html\n"
                 "weft topology --format slurm\nweft topology -f slurm-block --adapter mlx5_0\n"
+                "weft topology --cluster -o ring.html\n"
                 "weft topology --from a.net --from b.net --from c.net -o ring.svg"};
   }
 
@@ -92,6 +111,7 @@ class TopologyCommand final : public Command {
     when_.declare(options, "In the map, plot each cable from this time on (default: 24h)");
     options.text("--socket", "PATH", socket_, "Read the history of the weftd at this socket");
     source_.declare(options);
+    source_.declare_cluster(options);
   }
 
   Exit run(Console& console) override {
@@ -149,12 +169,19 @@ class TopologyCommand final : public Command {
 
   std::string render(Console& console) const {
     const std::vector<SeenSubnet> subnets = source_.subnets(console);
-    const Fabric fabric = merged_fabric(subnets, console);
-    if (format_ == "tree") return render_tree(fabric, console);
+    const Fabric fabric = whole_of(source_, subnets, console);
+    const cluster::Cluster* cluster = subnets.front().cluster.get();
+    if (format_ == "tree") return render_tree(fabric, cluster, console);
     if (format_ == "html" || format_ == "svg" || format_ == "dot") {
       return draw(format_, subnets, fabric, past_of(fabric, console), console);
     }
     if (const std::string remark = subnets_remark(fabric); !remark.empty()) console.note(remark);
+    if (cluster != nullptr) {
+      for (const std::string& remark : remarks_on(*cluster)) console.note(remark);
+      if (fabric.cables().size() < cluster->cables.size()) {
+        console.note(fmt::format("Only what has a link is written, of {}.", summary_of(*cluster)));
+      }
+    }
     if (format_ == "json") return to_json_dump(fabric);
     if (format_ == "csv") return to_cable_list(fabric);
     if (format_ == "ibnetdiscover") return to_ibnetdiscover(fabric);
@@ -169,9 +196,12 @@ class TopologyCommand final : public Command {
     return text;
   }
 
-  [[nodiscard]] std::string render_tree(const Fabric& fabric, const Console& console) const {
-    std::vector<std::vector<Styled>> lines = tree_lines(fabric);
-    lines.push_back({{summary_of(fabric), Style::faint}});
+  [[nodiscard]] std::string render_tree(const Fabric& fabric, const cluster::Cluster* cluster,
+                                        const Console& console) const {
+    std::vector<std::vector<Styled>> lines =
+        cluster != nullptr ? tree_lines(*cluster) : tree_lines(fabric);
+    lines.push_back(
+        {{cluster != nullptr ? summary_of(*cluster) : summary_of(fabric), Style::faint}});
     if (const std::string remark = subnets_remark(fabric); !remark.empty())
       lines.push_back({remark});
     std::string text;

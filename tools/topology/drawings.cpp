@@ -50,10 +50,14 @@ class SvgDrawing {
       draw_block(x_of(box.x), y_of(box), 28, name_of(picture_, box),
                  is_fine ? "#2b3648" : colour_of(picture_, own), true, name_of(picture_, box));
     }
-    return svg_ + "</svg>\n";
+    return svg_ + labels_ + "</svg>\n";
   }
 
  private:
+  struct Label {
+    double x{}, y{}, width{};
+  };
+
   static constexpr double most_labelled_columns = 48;
   static constexpr double margin = 24;
   static constexpr double host_step = 22;
@@ -65,12 +69,13 @@ class SvgDrawing {
   [[nodiscard]] double y_of(const Picture::Box& box) const { return top_ + box.y * row_; }
 
   void draw_heading() {
-    svg_ +=
-        fmt::format("<text x=\"24\" y=\"28\" font-size=\"15\">{}</text>\n", summary_of(fabric_));
+    svg_ += fmt::format("<text x=\"24\" y=\"28\" font-size=\"15\">{}</text>\n", picture_.summary());
     svg_ += fmt::format("<text x=\"24\" y=\"68\" font-size=\"11\">{}</text>\n",
                         subnets_remark(fabric_));
     std::map<Speed, std::size_t> speeds;
-    for (const PortId end : fabric_.cables()) ++speeds[running_mode(fabric_, end).speed];
+    for (const PortId end : fabric_.cables()) {
+      if (picture_.has_link(end)) ++speeds[running_mode(fabric_, end).speed];
+    }
     svg_ += R"(<text x="24" y="48">)";
     for (const auto& [speed, count] : speeds) {
       svg_ += fmt::format(R"(<tspan fill="{}">&#9632;</tspan> {} {} &#160;)", colour_of(speed),
@@ -92,11 +97,49 @@ class SvgDrawing {
     const double faintness = std::clamp(12 / std::sqrt(picture_.cables.size()), 0.12, 0.8);
     svg_ += fmt::format(
         R"(<path d="M{:.1f} {:.1f}Q{:.1f} {:.1f} {:.1f} {:.1f}" fill="none" stroke="{}" )"
-        "stroke-width=\"{}\" opacity=\"{:.2f}\"><title>{} {}</title></path>\n",
+        "stroke-width=\"{}\" opacity=\"{:.2f}\"{}><title>{} {}</title></path>\n",
         x_of(a.x), y_of(a), (x_of(a.x) + x_of(b.x)) / 2 + (&a == &b ? 20 : 0),
         (y_of(a) + y_of(b)) / 2 - lift, x_of(b.x) + (&a == &b ? 40 : 0), y_of(b),
         colour_of(picture_, end), fine ? 1.3 : 3, fine ? faintness : 1,
+        picture_.has_link(end) ? "" : R"( stroke-dasharray="6 5")",
         escape_markup(cable_name(fabric_, end)), running_mode(fabric_, end));
+    if (!labelled_ || fabric_.node_of(end).is_switch() || &a == &b) return;
+    for (const PortId port : {end, fabric_[end].peer}) label_port(port);
+  }
+
+  // On the cable, at the first free spot outside its host's box.
+  void label_port(PortId port) {
+    const Picture::Box& near = box_of(port);
+    const Picture::Box& far = box_of(fabric_[port].peer);
+    const Node& node = fabric_.node_of(port);
+    std::string text = fmt::format("port {}", fabric_[port].number);
+    if (const std::string adapter = adapter_name(node); near.nodes.size() > 1 && !adapter.empty()) {
+      text =
+          node.info.port_count > 1 ? fmt::format("{}:{}", adapter, fabric_[port].number) : adapter;
+    }
+    if (picture_.is_master(port)) text += " · master";
+    const double width = 6.2 * static_cast<double>(display_width(text)) + 8;
+    const double dx = x_of(far.x) - x_of(near.x);
+    const double dy = y_of(far) - y_of(near);
+    const double leaves = std::min(((column_ * 0.86 + width) / 2 + 4) / std::max(std::abs(dx), 1.0),
+                                   32 / std::max(std::abs(dy), 1.0));
+    Label label{.width = width};
+    const auto overlaps = [&](const Label& other) {
+      return std::abs(other.y - label.y) < 17 &&
+             std::abs(other.x - label.x) < (other.width + width) / 2;
+    };
+    for (unsigned step = 0; step < 8; ++step) {
+      const double share = std::min(leaves + 0.04 * step, 0.42);
+      label = {x_of(near.x) + dx * share, y_of(near) + dy * share, width};
+      if (std::ranges::none_of(placed_, overlaps)) break;
+    }
+    while (std::ranges::any_of(placed_, overlaps)) label.y += 17;
+    placed_.push_back(label);
+    labels_ += fmt::format(
+        R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="16" rx="4" fill="{}" stroke="{}"/>)"
+        "<text x=\"{:.1f}\" y=\"{:.1f}\" font-size=\"11\" text-anchor=\"middle\">{}</text>\n",
+        label.x - width / 2, label.y - 8, width, picture_.is_master(port) ? "#dce8f5" : "#fff",
+        colour_of(picture_, port), label.x, label.y + 4, escape_markup(text));
   }
 
   void draw_column(const Picture::Column& column) {
@@ -141,7 +184,8 @@ class SvgDrawing {
   double hosts_top_{};
   std::vector<const Picture::Box*> boxes_;  // by NodeId
   std::map<std::pair<NodeId, NodeId>, unsigned> parallel_;
-  std::string svg_;
+  std::vector<Label> placed_;
+  std::string svg_, labels_;
 };
 
 // Graphviz reads escapes such as \N, and entities such as &lt;, even inside quotes.
@@ -153,6 +197,17 @@ std::string dot_string(std::string_view text) {
     if (letter == '&') quoted += "amp;";
   }
   return quoted + '"';
+}
+
+// For a cable between two hosts.
+std::string dot_port_labels(const Picture& picture, PortId tail) {
+  const auto label = [&](PortId port) {
+    return fmt::format("{}{}", picture.fabric[port].number,
+                       picture.is_master(port) ? " master" : "");
+  };
+  return fmt::format(R"(, taillabel="{}", headlabel="{}"{})", label(tail),
+                     label(picture.fabric[tail].peer),
+                     picture.has_link(tail) ? "" : ", style=dashed");
 }
 
 }  // namespace
@@ -191,10 +246,11 @@ std::string to_dot(const Picture& picture) {
       upper = fabric[upper].peer;
     }
     const PortId lower = fabric[upper].peer;
-    dot += fmt::format("  \"{}\" -- \"{}\" [color=\"{}\", tooltip=\"port {} to port {}, {}\"];\n",
+    dot += fmt::format("  \"{}\" -- \"{}\" [color=\"{}\", tooltip=\"port {} to port {}, {}\"{}];\n",
                        fabric.node_of(upper).guid(), fabric.node_of(lower).guid(),
                        colour_of(picture, upper), number_and_socket(fabric, upper),
-                       number_and_socket(fabric, lower), running_mode(fabric, upper));
+                       number_and_socket(fabric, lower), running_mode(fabric, upper),
+                       fabric.node_of(upper).is_switch() ? "" : dot_port_labels(picture, upper));
   }
   return dot + "}\n";
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/cluster.hpp"
 #include "fabric/fabric.hpp"
 #include "tools/cli/console.hpp"
 
@@ -11,6 +12,7 @@ namespace weft {
 
 // From the top tier down. Each switch is expanded once, and only named wherever else it is cabled.
 std::vector<std::vector<Styled>> tree_lines(const Fabric& fabric);
+std::vector<std::vector<Styled>> tree_lines(const cluster::Cluster& cluster);
 
 enum class SlurmPlugin { tree, block };
 

@@ -10,6 +10,7 @@
 #include "fabric/names.hpp"
 #include "fabric/port_labels.hpp"
 #include "fabric/resolve.hpp"
+#include "tools/cli/cluster_view.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/topology/page.hpp"
 
@@ -36,10 +37,11 @@ Json page_port(const Picture& picture, PortId id) {
   const Fabric& fabric = picture.fabric;
   const Port& port = fabric[id];
   const LinkMode mode = running_mode(fabric, id);
-  Json fields = list_of(port.is_cabled() ? Json(raw(port.peer)) : Json{}, mode.lanes,
-                        raw(mode.speed), raw(picture.health[raw(id)]),
-                        (port.gap == Gap::none ? state_cell : far_end_cell)(fabric, id).text,
-                        socket_of(fabric, id));
+  Styled state = port.gap == Gap::none ? state_cell(fabric, id) : far_end_cell(fabric, id);
+  if (!picture.has_link(id)) state = state_cell(*picture.cluster, id);
+  Json fields =
+      list_of(port.is_cabled() ? Json(raw(port.peer)) : Json{}, mode.lanes, raw(mode.speed),
+              raw(picture.health[raw(id)]), state.text, socket_of(fabric, id));
   if (!port.is_end_port()) return fields;
   const LidRange lids = port.info.settings.lids;
   fields.push(is_unicast(lids.base) ? lids.base : no_lid);
@@ -182,10 +184,18 @@ Json page_data(const Picture& picture, PageSubnets subnets, WallTime now) {
                  {"colour", colour_of(Speed{speed})},
                  {"laneGbps", in_gbps(LinkMode{1, Speed{speed}}.rate())}});
   }
-  Json data{
-      {"summary", summary_of(fabric)}, {"remark", subnets_remark(fabric)}, {"speeds", speeds}};
+  const auto ports_where = [&](const auto& holds) {
+    Json ids = Json::array();
+    for (const PortId id : fabric.ports()) {
+      if (holds(id)) ids.push(raw(id));
+    }
+    return ids;
+  };
+  Json data{{"summary", picture.summary()}, {"remark", subnets_remark(fabric)}, {"speeds", speeds}};
   data.set("made", Json{{"time", now}, {"sources", Json::array(subnets, page_source)}})
       .set("nodes", Json::array(fabric.nodes(), [&](NodeId id) { return page_node(picture, id); }))
+      .set("masters", ports_where([&](PortId id) { return picture.is_master(id); }))
+      .set("unlinked", ports_where([&](PortId id) { return !picture.has_link(id); }))
       .set("names", page_names(fabric))
       .set("hosts", page_hosts(picture))
       .set("layout", page_layout(picture))

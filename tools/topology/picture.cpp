@@ -9,6 +9,8 @@
 #include "fabric/names.hpp"
 #include "fabric/outline.hpp"
 #include "fabric/tiers.hpp"
+#include "tools/cli/cluster_view.hpp"
+#include "tools/cli/fabric_view.hpp"
 
 namespace weft {
 namespace {
@@ -126,8 +128,8 @@ void place_in_tiers(const HostBoxes& unswitched, Picture& picture) {
 
 }  // namespace
 
-Picture::Picture(const Fabric& seen, std::vector<Finding> found)
-    : fabric{seen}, hosts{seen}, findings{std::move(found)} {
+Picture::Picture(const Fabric& seen, std::vector<Finding> found, const cluster::Cluster* whole)
+    : fabric{seen}, cluster{whole}, hosts{seen}, findings{std::move(found)} {
   mark_health(*this);
   if (fabric.switches().empty()) {
     place_in_a_circle(unswitched_hosts(*this), *this);
@@ -141,8 +143,30 @@ Picture::Picture(const Fabric& seen, std::vector<Finding> found)
   });
 }
 
+bool Picture::is_master(PortId port) const {
+  if (!fabric[port].is_cabled() || fabric.node_of(port).is_switch()) return false;
+  if (cluster != nullptr) return cluster->cable_at(port)->master == port;
+  const PortInfo& info = fabric[port].info;
+  return fabric.attachment(port) == no_port && info.capabilities.has(Capability::is_sm) &&
+         is_unicast(info.settings.sm_lid) && info.settings.sm_lid == info.settings.lids.base;
+}
+
+bool Picture::has_link(PortId port) const {
+  const cluster::Cable* cable = cluster != nullptr ? cluster->cable_at(port) : nullptr;
+  return cable == nullptr || cable->state == cluster::CableState::up;
+}
+
+std::string Picture::summary() const {
+  return cluster != nullptr ? summary_of(*cluster) : summary_of(fabric);
+}
+
 std::string name_of(const Picture& picture, const Picture::Box& box) {
   const NodeId first = box.nodes.front();
+  const PortId own = picture.fabric[first].first_port;
+  if (const auto* host = picture.cluster != nullptr ? picture.cluster->host_of(own) : nullptr) {
+    if (host->state == cluster::HostState::up) return host->name;
+    return fmt::format("{} ({})", host->name, state_cell(*host).text);
+  }
   return box.nodes.size() == 1 ? name_of(picture.fabric, first)
                                : name_of(picture.fabric, *picture.hosts.of(first));
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/cluster.hpp"
 #include "fabric/hosts.hpp"
 #include "ib/problem.hpp"
 
@@ -27,9 +28,18 @@ struct Picture {
     std::vector<PortId> ports;
   };
 
-  Picture(const Fabric& fabric, std::vector<Finding> findings);
+  // With a cluster, the fabric is its cabling.
+  Picture(const Fabric& fabric, std::vector<Finding> findings,
+          const cluster::Cluster* cluster = nullptr);
+
+  // Whether this end of a cable between two hosts has that cable's master SM.
+  [[nodiscard]] bool is_master(PortId port) const;
+  // False for a cluster's cable that is lost or unseen.
+  [[nodiscard]] bool has_link(PortId port) const;
+  [[nodiscard]] std::string summary() const;
 
   const Fabric& fabric;
+  const cluster::Cluster* cluster;
   Hosts hosts;
   std::vector<Finding> findings;  // the doctor's
   std::vector<Health> health;     // by PortId; both ends of a cable have the same

@@ -1,9 +1,11 @@
 // Writes the fabric as an indented tree, for a terminal.
 #include <ranges>
 
+#include "fabric/hosts.hpp"
 #include "fabric/names.hpp"
 #include "fabric/port_labels.hpp"
 #include "fabric/tiers.hpp"
+#include "tools/cli/cluster_view.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/topology/outlines.hpp"
 
@@ -94,6 +96,33 @@ class TreeWriter {
 
 std::vector<std::vector<Styled>> tree_lines(const Fabric& fabric) {
   return TreeWriter{fabric}.write();
+}
+
+std::vector<std::vector<Styled>> tree_lines(const cluster::Cluster& cluster) {
+  const Fabric& cabling = cluster.cabling;
+  std::vector<std::vector<Styled>> lines;
+  for (const cluster::Member& host : cluster.hosts) {
+    lines.push_back({{host.name, Style::strong}});
+    if (host.state != cluster::HostState::up) {
+      lines.back().insert(lines.back().end(), {"  ", state_cell(host)});
+    }
+    const std::vector<PortId> ports = cabled_ports(cabling, Host{.adapters = host.adapters});
+    for (const PortId port : ports) {
+      const std::string adapter = adapter_name(cabling.node_of(port));
+      std::vector<Styled> line{
+          {port == ports.back() ? "└─ " : "├─ ", Style::faint},
+          fmt::format("{}{}port {}  ", adapter, adapter.empty() ? "" : " ", cabling[port].number),
+          {mode_cell(cabling, port).text + "  ", Style::faint},
+          far_end_cell(cabling, port)};
+      if (cluster.cable_at(port)->master != no_port) {
+        line.emplace_back("  master " + master_cell(cluster, port).text, Style::faint);
+      }
+      if (!link_is_active(cabling, port))
+        line.insert(line.end(), {"  ", state_cell(cluster, port)});
+      lines.push_back(std::move(line));
+    }
+  }
+  return lines;
 }
 
 }  // namespace weft

@@ -9,6 +9,8 @@ function portOfHost({ node, number }) {
   return node.ports.length > 2 ? `${node.device}:${number}` : node.device;
 }
 
+const portLabel = (port) => portOfHost(port) + (port.isMaster ? " · master" : "");
+
 class Drawing {
   constructor(canvas, fabric) {
     this.canvas = canvas;
@@ -194,8 +196,10 @@ class Drawing {
       this.pen.beginPath();
       if (!this.traceCable(port)) continue;
       this.pen.strokeStyle = this.colourOf(port);
+      this.pen.setLineDash(port.isUnlinked ? [6, 5] : []);
       this.pen.stroke();
     }
+    this.pen.setLineDash([]);
   }
 
   paintTrunks(alpha) {
@@ -219,7 +223,7 @@ class Drawing {
       if (near.width < LABELLED_WIDTH) return [];
       if (Math.abs(near.x - this.view.width / 2) > this.view.width) continue;
       const [dx, dy] = [far.x - near.x, far.y - near.y];
-      const width = this.widthOf(portOfHost(port), fontOf(400, 11)) + 8;
+      const width = this.widthOf(portLabel(port), fontOf(400, 11)) + 8;
       const leaves = Math.min(
         ((near.width + width) / 2 + 4) / Math.abs(dx),
         (near.height / 2 + 18) / Math.abs(dy),
@@ -245,9 +249,14 @@ class Drawing {
     Object.assign(pen, { globalAlpha: 1, lineWidth: 1, font: fontOf(400, 11) });
     Object.assign(pen, { fillStyle: colours.paper, strokeStyle: this.colourOf(port) });
     pen.fill();
+    if (port.isMaster) {
+      Object.assign(pen, { globalAlpha: 0.3, fillStyle: this.colourOf(port) });
+      pen.fill();
+      pen.globalAlpha = 1;
+    }
     pen.stroke();
     pen.fillStyle = colours.ink;
-    pen.fillText(portOfHost(port), x, y + 0.5);
+    pen.fillText(portLabel(port), x, y + 0.5);
   }
 
   paintShape(shape) {

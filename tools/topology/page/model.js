@@ -39,6 +39,8 @@ class Fabric {
         adapter.device ||= `…${adapter.guid.slice(-6)}`;
       }
     }
+    for (const id of this.masters) this.ports[id].isMaster = true;
+    for (const id of this.unlinked) this.ports[id].isUnlinked = true;
     for (const finding of this.findings) finding.ports = finding.ports.map((id) => this.ports[id]);
     this.cables = this.ports.filter(
       (port) => port.id < port.peer?.id && !port.node.inSwitch && !port.peer.node.inSwitch,
