@@ -31,6 +31,8 @@ class IpAddress {
 
   // As RoCE makes a GID of it: IPv4 is ::ffff:a.b.c.d.
   [[nodiscard]] Gid as_gid() const;
+  // An IPv4 address as a number.
+  [[nodiscard]] std::uint32_t ipv4() const { return ntohl(storage_.v4.sin_addr.s_addr); }
   [[nodiscard]] bool is_loopback() const;
   // The address with its host bits cleared.
   [[nodiscard]] IpAddress network(unsigned prefix_length) const;

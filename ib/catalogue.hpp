@@ -371,6 +371,7 @@ inline constexpr CatalogueEntry catalogue[] = {
 {"slurm-mixed-fabrics", "Hosts have adapters in several fabrics, such as one for jobs and one for storage, and Slurm's topology can follow only one."},
 {"slurm-small-block", "One leaf has far fewer hosts than the others, and it sets the size of Slurm's base block."},
 {"no-such-adapter", "No adapter has the name that `--adapter` gives, or some hosts have none and are left out."},
+{"ip-network-in-use", "The network given to `weft ipoib plan` overlaps one that this host is already in."},
 {"no-ipoib", "The host has no IPoIB interface, because `ib_ipoib` is not loaded."},
 {"no-such-interface", "There is no IPoIB interface of this name."},
 {"no-address", "A host name has no IP address."},

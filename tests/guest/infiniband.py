@@ -30,6 +30,12 @@ class Host(Shell):
         self.pid = holder.pid
         super().__init__(machine, ["nsenter", f"--target={self.pid}", "--net", "--mount", "--uts"])
 
+    def take_own_etc(self) -> None:
+        self.run(
+            """mkdir /run/etc /run/etc-work
+            mount -t overlay -o lowerdir=/etc,upperdir=/run/etc,workdir=/run/etc-work overlay /etc"""
+        )
+
     def take_adapter(self) -> None:
         self.machine.run(
             f"""ip netns attach {self.name} {self.pid}

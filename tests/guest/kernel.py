@@ -57,6 +57,16 @@ def download(package: str, folder: Path) -> None:
         ) from error
 
 
+def unpacked(*packages: str) -> Path:
+    """A folder with a tar of each package's files, for programs that only the guest should have."""
+
+    def build(folder: Path) -> None:
+        download(" ".join(packages), folder)
+        shell('for deb in *.deb; do dpkg --fsys-tarfile "$deb" >"$deb.tar"; rm "$deb"; done', folder)
+
+    return cached("-".join(packages), [], build)
+
+
 def installed_release() -> str:
     """The kernel release whose headers are installed, since modules must match it."""
     if platform.machine() != "x86_64":

@@ -6,6 +6,7 @@
 
 #include <fmt/ranges.h>
 
+#include "tools/ipoib/plan_command.hpp"
 #include "tools/ipoib/setup.hpp"
 
 namespace weft::ipoib {
@@ -173,7 +174,7 @@ class IpoibCommand final : public Command {
   }
 
   [[nodiscard]] Commands subcommands() const override {
-    return make_commands(std::make_unique<SetupCommand>());
+    return make_commands(std::make_unique<SetupCommand>(), plan_command());
   }
 
   Exit run(Console& console) override {

@@ -1,0 +1,12 @@
+// weft ipoib plan, which addresses a switchless cluster.
+#pragma once
+
+#include <memory>
+
+#include "tools/cli/command.hpp"
+
+namespace weft::ipoib {
+
+std::unique_ptr<Command> plan_command();
+
+}  // namespace weft::ipoib
