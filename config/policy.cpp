@@ -4,6 +4,7 @@
 #include <bit>
 #include <set>
 
+#include "config/keys.hpp"
 #include "config/partitions.hpp"
 
 namespace weft::config {
@@ -217,6 +218,11 @@ Qos read_shared_qos(const JsonReader& from) {
 
 std::string_view section_name(PolicySection section) {
   return std::array{"subnet.prefix", "subnet.lmc", "partitions", "qos"}.at(raw(section));
+}
+
+std::string section_value(PolicySection section, const Config& config) {
+  if (section > PolicySection::lmc) return "";
+  return key_of({.key = std::string{section_name(section)}}).show(config).value_or("");
 }
 
 Json member_to_json(const Member& member) {

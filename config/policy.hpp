@@ -18,6 +18,8 @@ inline constexpr std::array policy_sections{PolicySection::prefix, PolicySection
 
 // "subnet.lmc", "partitions"
 std::string_view section_name(PolicySection section);
+// The value of the prefix or the LMC, as in TOML. It is empty for the other sections.
+std::string section_value(PolicySection section, const Config& config);
 
 // The names of the files that it came from are left out, as they may differ between hosts.
 // Configured partitions come with the node names, on which members may rest.

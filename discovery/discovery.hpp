@@ -86,7 +86,10 @@ class Discovery {
 
   void set_m_key(std::uint64_t m_key) { known_.m_key = m_key; }
   // Takes effect at the end of the next sweep.
-  void set_names(NameMap names) { names_ = std::move(names); }
+  void set_names(NameMap names) {
+    names_ = std::move(names);
+    give_names();
+  }
   // For storing the responses to Sets, between sweeps.
   PortInfo& port_info(PortKey port) { return known_.draft[port].info; }
   SwitchInfo& switch_info(Guid node) { return known_.draft[node].switch_info; }

@@ -108,6 +108,29 @@ void check_class(DiagnosisContext& context, const KeyClasses& classes, const PKe
   }
 }
 
+// A port that protects its M_Key may show 0 in its place, but then shows the protection.
+void check_tenants_have_keys(DiagnosisContext& context, const KeyClasses& classes) {
+  bool has_tenants = false;
+  for (const auto& [table, ports] : classes) {
+    const PortSettings& settings = context.fabric[ports.front()].info.settings;
+    if (settings.m_key != 0 || settings.m_key_protection != 0) return;
+    const auto is_own = [](PKey key) {
+      return is_valid(key) && partition_of(key) != default_partition;
+    };
+    if (has_tenants || std::ranges::none_of(table, is_own)) continue;
+    has_tenants = std::ranges::any_of(classes, [&table = table](const auto& other) {
+      return other.first != table && common_partitions(table, other.first).empty();
+    });
+  }
+  if (!has_tenants) return;
+  context.add(
+      {"partitions-unprotected", context.subnet.source,
+       "has partitions that keep hosts apart, but no M_Key, so root on any host can rewrite "
+       "the P_Key tables, become the master, or read and change what Weft's SMs share",
+       "If you do not trust every host's root, give all SMs the same keys.m_key, "
+       "keys.sm_key and keys.secret, and list them in election.allowed_masters."});
+}
+
 std::optional<Problem> why_cannot_join(const Fabric& fabric, PortId port, PKey partition,
                                        BroadcastGroup group) {
   const Rate rate = running_mode(fabric, port).rate();
@@ -147,6 +170,7 @@ void check_partitions(DiagnosisContext& context) {
   check_switch_ports(context, classes);
   check_full_members(context, classes);
   for (const auto& [table, ports] : classes) check_class(context, classes, table, ports);
+  check_tenants_have_keys(context, classes);
 }
 
 void check_broadcast_groups(DiagnosisContext& context) {

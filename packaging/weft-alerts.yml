@@ -45,6 +45,13 @@ groups:
         annotations:
           summary: "The master SM at {{ $labels.instance }} {{ $labels.subnet }} has no standby that could take over"
 
+      - alert: WeftSmsDiffer
+        expr: weft_sm_differences > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The SMs of the subnet at {{ $labels.instance }} {{ $labels.subnet }} have different configs. Run: weft sms"
+
       - alert: WeftJoinsRefused
         expr: increase(weft_sa_refused_joins_total[10m]) > 10
         for: 15m

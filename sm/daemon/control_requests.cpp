@@ -18,6 +18,7 @@ struct RequestKind {
 
 constexpr auto request_kinds = std::to_array<RequestKind>({{"status", true},
                                                            {"sms", true},
+                                                           {"policy", true},
                                                            {"groups", true},
                                                            {"partitions", true},
                                                            {"path", true, 2, 2},

@@ -151,14 +151,16 @@ void Daemon::reload(const control::Request& request, const ReplyHandler& reply) 
       });
       reply(std::move(answer));
     };
-    if (!request.dry_run) return apply_config(load->loaded, reply_with_notes);
+    if (!request.dry_run) return apply_config(load->loaded, request.force, reply_with_notes);
     execute_and_reply(ports_, ports_.all(),
-                      {sm::AdminCommand::Kind::preview, {load->loaded, &load->loaded->config}},
+                      {.kind = sm::AdminCommand::Kind::preview,
+                       .config = {load->loaded, &load->loaded->config},
+                       .force = request.force},
                       reply_with_notes);
   });
 }
 
-void Daemon::apply_config(const LoadedConfig& loaded, const ReplyHandler& reply) {
+void Daemon::apply_config(const LoadedConfig& loaded, bool force, const ReplyHandler& reply) {
   const std::string source = loaded->file.empty() ? "the config" : loaded->file;
   events_.set_program(loaded->config.daemon.event_program);
   history_.reconfigure(loaded->config.daemon);
@@ -173,8 +175,10 @@ void Daemon::apply_config(const LoadedConfig& loaded, const ReplyHandler& reply)
       kept, [&](ServedPort* one) { return !is_wanted(one->local_port(), loaded->config.ports); });
   ports_.reconfigure(loaded);
   reopen_log();
-  execute_and_reply(ports_, kept, {sm::AdminCommand::Kind::reload, {loaded, &loaded->config}},
-                    reply);
+  execute_and_reply(
+      ports_, kept,
+      {.kind = sm::AdminCommand::Kind::reload, .config = {loaded, &loaded->config}, .force = force},
+      reply);
 }
 
 void Daemon::reopen_log() {

@@ -24,7 +24,7 @@ class Daemon {
   void on_signal(int signal);
   void on_request(const std::string& line, const ClientPointer& client);
   void reload(const control::Request& request, const ReplyHandler& reply);
-  void apply_config(const LoadedConfig& loaded, const ReplyHandler& reply);
+  void apply_config(const LoadedConfig& loaded, bool force, const ReplyHandler& reply);
   void reopen_log();
   void show_status();
   void stop();

@@ -1,5 +1,7 @@
 #include "sm/daemon/event_dispatcher.hpp"
 
+#include <algorithm>
+
 namespace weft::weftd {
 namespace {
 
@@ -32,6 +34,25 @@ control::PastEvent EventDispatcher::record(const std::string& subnet, Finding ev
       .severity = event.severity,
       .subnet = subnet,
       .what = std::move(event.what)};
+  publish(past);
+  return past;
+}
+
+void EventDispatcher::add_shared(const std::string& subnet, const sm::SharedEvent& event) {
+  const std::string id = fmt::format("{:x}-{}", event.run, event.number);
+  // It may be in the history from before a restart, or have come by another local port.
+  if (history_.has(id) || own_ports_.contains(event.port)) return;
+  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+  publish({.time = now - std::chrono::milliseconds{event.age_ms},
+           .severity = event.severity,
+           .subnet = subnet,
+           .what = event.what,
+           .cleared = event.cleared,
+           .from = event.from,
+           .id = id});
+}
+
+void EventDispatcher::publish(const control::PastEvent& past) {
   history_.add(past);
   std::erase_if(followers_, [](const Follower& follower) { return !follower.client->is_open(); });
   for (const Follower& follower : followers_) {
@@ -39,13 +60,21 @@ control::PastEvent EventDispatcher::record(const std::string& subnet, Finding ev
       follower.client->send(encode(control::Reply{.events = std::vector{past}}));
     }
   }
-  return past;
 }
 
 void EventDispatcher::answer(const control::Request& request, const ClientPointer& client) {
   control::Reply reply{.version = WEFT_VERSION, .events = std::vector<control::PastEvent>{}};
   for (const control::PastEvent& event : history_.events()) {
     if (is_requested(request, event)) reply.events->push_back(event);
+  }
+  // Another SM's events may have come late. This host's own keep their order, whatever its clock
+  // did.
+  auto& events = *reply.events;
+  for (auto event = events.begin(); event != events.end(); ++event) {
+    if (!event->from) continue;
+    auto place = event;
+    while (place != events.begin() && std::prev(place)->time > event->time) --place;
+    std::rotate(place, event, std::next(event));
   }
   client->send(encode(reply));
   std::erase_if(followers_, [](const Follower& follower) { return !follower.client->is_open(); });

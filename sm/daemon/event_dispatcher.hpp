@@ -2,10 +2,13 @@
 // that daemon.event_program names.
 #pragma once
 
+#include <set>
+
 #include "sm/daemon/event_history.hpp"
 #include "sm/daemon/event_program.hpp"
 #include "sm/daemon/log.hpp"
 #include "sm/daemon/request_server.hpp"
+#include "sm/manager/hooks.hpp"
 
 namespace weft::weftd {
 
@@ -25,6 +28,9 @@ class EventDispatcher {
   EventSink sink(const std::string& subnet = "") {
     return [this, subnet](Finding event) { report(subnet, std::move(event)); };
   }
+  // Another SM's event, which has been logged, and has run the program, on that SM's host.
+  void add_shared(const std::string& subnet, const sm::SharedEvent& event);
+  void note_own_port(Guid port) { own_ports_.insert(port); }
 
   // Sends the past events that the request asks for, and the new ones too if it follows.
   void answer(const control::Request& request, const ClientPointer& client);
@@ -37,10 +43,12 @@ class EventDispatcher {
 
   // Does all but run the event program.
   control::PastEvent record(const std::string& subnet, Finding event);
+  void publish(const control::PastEvent& past);
 
   Log& log_;
   EventHistory history_;
   std::vector<Follower> followers_;
+  std::set<Guid> own_ports_;
   std::string program_path_;
   EventProgram program_;
 };

@@ -64,8 +64,11 @@ void EventHistory::read(const std::string& path) {
 }
 
 void EventHistory::remember(control::PastEvent event) {
+  if (event.id) ids_.insert(*event.id);
   events_.push_back(std::move(event));
-  if (events_.size() > most_events) events_.pop_front();
+  if (events_.size() <= most_events) return;
+  if (events_.front().id) ids_.erase(*events_.front().id);
+  events_.pop_front();
 }
 
 void EventHistory::add(control::PastEvent event) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "control/messages.hpp"
 #include "sm/daemon/event_loop.hpp"
@@ -18,6 +19,7 @@ class EventHistory {
   EventHistory(WorkerThread& disk, const std::string& directory, EventSink report);
 
   void add(control::PastEvent event);
+  [[nodiscard]] bool has(const std::string& id) const { return ids_.contains(id); }
   [[nodiscard]] const std::deque<control::PastEvent>& events() const { return events_; }
 
   // Gets each new event, with all its ports. It may be empty.
@@ -33,6 +35,7 @@ class EventHistory {
   std::string path_;
   EventSink report_;
   std::deque<control::PastEvent> events_;
+  std::set<std::string> ids_;  // of the other SMs' events among those
   std::shared_ptr<WriteQueue> queue_;
   bool failure_reported_{};
   Lifetime lifetime_;

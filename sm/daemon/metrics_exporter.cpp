@@ -69,6 +69,8 @@ void add_manager_metrics(discovery::Metrics& metrics, std::string_view subnet,
   });
   add("weft_subnet_standbys", "SMs that are ready to take over.", standbys);
   add("weft_subnet_problems", "Problems that `weft status` lists.", status.problems.size());
+  add("weft_sm_differences", "Differences between the configs of the subnet's SMs.",
+      status.differences.size());
   add("weft_rounds_total", "Sweep and reconfiguration cycles.", status.rounds);
   add("weft_last_round_seconds", "How long the last round took.", status.last_round);
   add("weft_full_sweeps_total", "Heavy sweeps, which reread the whole fabric.", status.full_sweeps);

@@ -77,6 +77,10 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
     manager_->on_stored(count, failure);
   };
   const sm::ConfigPointer config = config_for_port(loaded.config);
+  context.events.note_own_port(port.guid);
+  hooks.report_shared = [this, &events = context.events](const sm::SharedEvent& event) {
+    events.add_shared(label_, event);
+  };
   hooks.incarnation = random_word();
   hooks.on_neighbour = [this](Guid from, const std::string& message) {
     if (on_neighbour) on_neighbour(from, message);
@@ -93,6 +97,10 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
   manager_ = std::make_unique<sm::Manager>(*transport, *executor, std::move(hooks), config,
                                            std::move(stored));
   tell_time();
+}
+
+void ServedPort::share(const Finding& event, std::optional<bool> cleared) {
+  execute({.kind = sm::AdminCommand::Kind::share_event, .event = event, .cleared = cleared});
 }
 
 // The SM has no wall clock of its own, and this host's may be set at any time.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/partitions.hpp"
+#include "config/policy_toml.hpp"
 #include "fabric/hosts.hpp"
 #include "fabric/names.hpp"
 #include "fabric/resolve.hpp"
@@ -177,7 +178,9 @@ control::SubnetReport answer_query(const ServedPort& served, const control::Requ
   control::SubnetReport report = report_heading(served.local_port(), status);
   report.spare = served.is_spare(request.port.has_value());
 
-  if (request.command == "sms") {
+  if (request.command == "policy") {
+    report.policy = config::policy_as_toml(*status.config);
+  } else if (request.command == "sms") {
     report.election = control::Election{status.managers, status.why_master};
   } else if (request.command == "status") {
     if (!report.spare) report.problems = status.problems;
@@ -198,6 +201,7 @@ control::SubnetReport answer_query(const ServedPort& served, const control::Requ
     const PortId to = resolve_end_port(*snapshot->fabric, request.nodes.at(1));
     add_path(report, *snapshot, *server, from, to);
   }
+  if (report.election) report.election->differences = status.differences;
   return report;
 }
 

@@ -21,7 +21,8 @@ struct AdminCommand {
     forget_leases,
     preview_forgetting,
     set_clock,
-    tell_neighbour
+    tell_neighbour,
+    share_event
   };
 
   Kind kind{};
@@ -33,6 +34,9 @@ struct AdminCommand {
   std::vector<std::string> leases;  // forget_leases and preview_forgetting
   std::uint64_t wall_seconds{};     // set_clock
   std::string message;              // tell_neighbour
+  bool force{};                     // reload and preview
+  Finding event;                    // share_event
+  std::optional<bool> cleared;      // share_event
 };
 
 inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHandler done) {
@@ -49,8 +53,9 @@ inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHand
     case set_clock: manager.set_clock(command.wall_seconds); return done({});
     case sweep:
     case rebalance: return manager.sweep(command.kind == rebalance, std::move(done));
-    case reload: return manager.reload(command.config, std::move(done));
-    case preview: return manager.preview(command.config, std::move(done));
+    case reload: return manager.reload(command.config, std::move(done), command.force);
+    case share_event: manager.share_event(command.event, command.cleared); return done({});
+    case preview: return manager.preview(command.config, std::move(done), command.force);
     case hand_over: return manager.hand_over(command.successor, std::move(done));
     case tell_neighbour:
       return manager.tell_neighbour(command.successor.value_or(Guid{}), command.message,

@@ -59,4 +59,31 @@ std::optional<Time> FlappingLinks::next_release(Time now) const {
   return next;
 }
 
+FlappingLinks::Held FlappingLinks::held(Time now) const {
+  Held cables;
+  for (const PortKey cable : avoided(now)) {
+    const Record& record = records_.at(cable);
+    cables[cable] = {static_cast<std::uint32_t>(record.hold / 1s), record.problem};
+  }
+  return cables;
+}
+
+void FlappingLinks::hold_too(const Held& cables, Time now) {
+  constexpr Duration longest_taken = 24h * 30;
+  for (const auto& [cable, quarantine] : cables) {
+    Record& record = records_[cable];
+    if (record.downs.empty()) record.downs.push_back(now);
+    record.hold = std::min<Duration>(std::chrono::seconds{quarantine.seconds}, longest_taken);
+    record.problem = quarantine.why;
+    if (now >= record.release) record.release = now + record.hold;
+  }
+}
+
+void FlappingLinks::hold_only(const Held& cables, Time now) {
+  for (auto& [cable, record] : records_) {
+    if (!cables.contains(cable)) record.release = std::min(record.release, now);
+  }
+  hold_too(cables, now);
+}
+
 }  // namespace weft::sm

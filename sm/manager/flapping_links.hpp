@@ -10,6 +10,7 @@
 #include "base/time.hpp"
 #include "fabric/fabric.hpp"
 #include "ib/problem.hpp"
+#include "sm/manager/stored_state.hpp"
 
 namespace weft::sm {
 
@@ -26,6 +27,13 @@ class FlappingLinks {
   [[nodiscard]] std::set<PortKey> avoided(Time now) const;
   [[nodiscard]] std::vector<Problem> problems(Time now) const;
   [[nodiscard]] std::optional<Time> next_release(Time now) const;
+
+  // The cables that are avoided, for the other SMs and the next run. Each that is taken from those
+  // is avoided for its whole period again, as clocks cannot be compared.
+  using Held = std::map<PortKey, Quarantine>;
+  [[nodiscard]] Held held(Time now) const;
+  void hold_too(const Held& cables, Time now);
+  void hold_only(const Held& cables, Time now);
 
  private:
   struct Record {

@@ -1,5 +1,6 @@
 #include "sm/manager/manager.hpp"
 
+#include <algorithm>
 #include <list>
 
 #include "base/lifetime.hpp"
@@ -14,6 +15,7 @@
 #include "sm/manager/poll_timer.hpp"
 #include "sm/manager/standby_monitor.hpp"
 #include "sm/manager/state_manager.hpp"
+#include "sm/manager/state_sharing.hpp"
 #include "sm/manager/trap_handler.hpp"
 
 namespace weft::sm {
@@ -79,11 +81,19 @@ class Manager::Parts {
         election{context,
                  {.on_master = [this](bool fresh) { on_master(fresh); },
                   .on_not_master = [this] { on_not_master(); }}},
+        sharing{context,
+                election,
+                {.on_change = [this] { master->state_manager.request({}); },
+                 .on_master_shares_nothing =
+                     [this] {
+                       if (standby) standby->sweep_soon();
+                     }}},
         poll_timer{context,
                    {.on_pause = [this](Duration pause) { on_pause(pause); },
                     .on_poll_tick =
                         [this] {
                           election.on_poll_tick();
+                          sharing.on_poll_tick();
                           if (master) master->on_poll_tick();
                           if (master && master->state_manager.snapshot())
                             partition_commands.on_poll_tick();
@@ -118,6 +128,7 @@ class Manager::Parts {
   WriteGate gate;
   SmContext context;
   ElectionDriver election;
+  StateSharing sharing;
   PollTimer poll_timer;
   PartitionCommands partition_commands{
       context,
@@ -156,6 +167,7 @@ void Manager::Parts::on_master(bool sweep_is_fresh) {
   end_roles();
   reported_link_down_ = false;
   refuse_waiters_.cancel();
+  sharing.on_master();
   master.emplace(context, election);
   master->state_manager.request(
       {.suspects = {.everything = !sweep_is_fresh, .flagged_switches = true},
@@ -164,6 +176,7 @@ void Manager::Parts::on_master(bool sweep_is_fresh) {
 
 void Manager::Parts::on_not_master() {
   end_roles();
+  sharing.on_not_master();
   if (election.is_sweeping()) return;
   if (election.state() == SmState::standby) standby.emplace(context, election);
   const bool link_is_down = !context.link_is_up() && election.state() == SmState::discovering;
@@ -191,6 +204,7 @@ void Manager::Parts::await_new_master(Time asked, const OutcomeHandler& done) {
 }
 
 void Manager::Parts::on_pause(Duration pause) {
+  sharing.on_pause(pause);
   election.on_pause(pause);
   if (master && pause > context.config()->election.patience) master->state_manager.on_long_pause();
 }
@@ -239,18 +253,22 @@ Manager::~Manager() = default;
 void Manager::start(OutcomeHandler settled) {
   parts_->waiters.push_back(
       parts_->after_link_speeds(settled ? std::move(settled) : [](const Outcome&) {}));
+  parts_->sharing.start();
   parts_->poll_timer.start();
   parts_->election.rediscover();
 }
 
 void Manager::stop(Task stopped) {
   if (parts_->master) parts_->master->leases.store();
-  const auto stop_election = [this, stopped = std::move(stopped)](const Outcome&) {
+  const auto stop_election = [this, stopped = std::move(stopped)] {
     parts_->election.stop();
     stopped();
   };
-  if (!parts_->election.may_write()) return stop_election({});
-  parts_->election.hand_over(std::nullopt, stop_election);
+  if (!parts_->election.may_write()) return stop_election();
+  parts_->sharing.on_stopping();
+  parts_->election.hand_over(std::nullopt, [this, stop_election](const Outcome& outcome) {
+    outcome.refusal ? stop_election() : parts_->sharing.flush(stop_election);
+  });
 }
 
 void Manager::on_packet(const mad::Packet& packet) {
@@ -277,19 +295,21 @@ void Manager::sweep(bool rebalance, OutcomeHandler done) {
                         std::move(done));
 }
 
-void Manager::reload(ConfigPointer config, OutcomeHandler done) {
-  const bool renames = config->subnet.node_names != parts_->context.config()->subnet.node_names;
+void Manager::reload(ConfigPointer config, OutcomeHandler done, bool force) {
   parts_->context.configure(std::move(config));
+  done = parts_->sharing.on_reload(force, std::move(done));
   parts_->election.on_reload();
   if (parts_->standby) parts_->standby->sweep_soon();
   if (!parts_->master) return done({});
-  parts_->request_round({.suspects = {.everything = renames}}, std::move(done));
+  parts_->request_round({.suspects = {.everything = parts_->context.take_renaming()}},
+                        std::move(done));
 }
 
-void Manager::preview(ConfigPointer config, OutcomeHandler done) {
+void Manager::preview(ConfigPointer config, OutcomeHandler done, bool force) {
   auto& previews = parts_->previews;
-  const auto preview = previews.emplace(previews.end(), parts_->context,
-                                        parts_->context.config_after_reload(std::move(config)));
+  const auto preview =
+      previews.emplace(previews.end(), parts_->context,
+                       parts_->context.config_after_reload(std::move(config), force));
   preview->start([&previews, preview, done = std::move(done)](const Outcome& outcome) {
     previews.erase(preview);
     done(outcome);
@@ -411,7 +431,27 @@ Status Manager::status() const {
     add({local_link_down(*status.fabric)});
     status.health = Health::waiting;
   }
+  status.config = context.unedited_config();
+  for (const Problem& problem : status.problems) {
+    if (problem.code == "partitions-differ" || problem.code == "sm-key-differs") {
+      status.differences.push_back(problem);
+    }
+  }
+  // These leave the health as it is, since the subnet works.
+  for (const Problem& difference : parts_->sharing.differences()) {
+    const auto is_same = [&](const Problem& other) {
+      return difference.code == "partitions-differ" && other.code == difference.code &&
+             other.ports == difference.ports;
+    };
+    if (std::ranges::any_of(status.differences, is_same)) continue;
+    status.differences.push_back(difference);
+    status.problems.push_back(difference);
+  }
   return status;
+}
+
+void Manager::share_event(const Finding& event, std::optional<bool> cleared) {
+  parts_->sharing.share_event(event, cleared);
 }
 
 std::shared_ptr<const sa::Snapshot> Manager::snapshot() const {

@@ -34,9 +34,10 @@ class Manager {
 
   // Runs a heavy sweep.
   void sweep(bool rebalance, OutcomeHandler done);
-  void reload(ConfigPointer config, OutcomeHandler done);
+  // With `force`, its policy is put in force even if another SM's edit has superseded it.
+  void reload(ConfigPointer config, OutcomeHandler done, bool force = false);
   // Says what this config would change, and sends no Set. A dry run calls it without start().
-  void preview(ConfigPointer config, OutcomeHandler done);
+  void preview(ConfigPointer config, OutcomeHandler done, bool force = false);
   // Hands over to the SM on this port, or else to the best standby.
   void hand_over(std::optional<Guid> to, OutcomeHandler done);
   void drain(PortKey place, bool drained, OutcomeHandler done);
@@ -48,6 +49,8 @@ class Manager {
                      OutcomeHandler done);
   // The time since 1970. It dates when a port was last seen, and decides nothing.
   void set_clock(std::uint64_t seconds);
+  // An event about the subnet that the daemon has found itself, for the other SMs' histories.
+  void share_event(const Finding& event, std::optional<bool> cleared);
 
   // Passes a message about a switchless cluster to the SM on this port.
   void tell_neighbour(Guid port, const std::string& message, OutcomeHandler done);

@@ -27,10 +27,11 @@ bool overrides_file(const ConfigFile& file, const StoredState& state,
          !state.own.last_master_shared_nothing && is_shared(*file.config, section);
 }
 
-ConfigPointer with_policy_in_force(const ConfigFile& file, const StoredState& state) {
+ConfigPointer with_policy_in_force(const ConfigFile& file, const StoredState& state,
+                                   PolicySections except) {
   std::shared_ptr<config::Config> laid_over;
   for (const config::PolicySection section : config::policy_sections) {
-    if (!overrides_file(file, state, section)) continue;
+    if (except[raw(section)] || !overrides_file(file, state, section)) continue;
     if (!laid_over) laid_over = std::make_shared<config::Config>(*file.config);
     config::copy_section(section, *in_force(state, section).source, *laid_over);
   }

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 
 #include "config/policy.hpp"
 #include "sm/manager/hooks.hpp"
 
 namespace weft::sm {
+
+using PolicySections = std::bitset<config::policy_sections.size()>;
 
 // An SM's own config, with the digest of each section of its policy.
 struct ConfigFile {
@@ -29,6 +32,7 @@ bool overrides_file(const ConfigFile& file, const StoredState& state,
                     config::PolicySection section);
 
 // The file's own config if nothing overrides it.
-ConfigPointer with_policy_in_force(const ConfigFile& file, const StoredState& state);
+ConfigPointer with_policy_in_force(const ConfigFile& file, const StoredState& state,
+                                   PolicySections except = {});
 
 }  // namespace weft::sm

@@ -94,6 +94,7 @@ class RecordLayout {
   }
   void layout(AdminCommand& command) {
     (*this)(command.partition, command.leases, command.wall_seconds);
+    (*this)(command.force, command.event.severity, command.event.what, command.cleared);
     (*this)(command.kind, command.config, command.successor, command.place, command.asker,
             command.message);
   }

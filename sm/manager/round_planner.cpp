@@ -8,8 +8,10 @@ void RoundPlanner::make_plan(Job job, std::shared_ptr<const DeviceCache> cache,
                              std::function<void(std::shared_ptr<Result>)> done) {
   plan::Inputs& inputs = job.inputs;
   inputs.cache = {cache, &cache->tables};
-  // Leases are forgotten, and expire, outside the rounds.
-  if (leases_->size() != context_.stored().leases.size()) {
+  // Leases are forgotten, expire, and come from other SMs outside the rounds.
+  must_renew_ |=
+      std::exchange(changes_taken_, context_.changes_taken()) != context_.changes_taken();
+  if (must_renew_ || leases_->size() != context_.stored().leases.size()) {
     leases_ = std::make_shared<const plan::Leases>(context_.stored().leases);
   }
   inputs.leases = leases_;
@@ -43,7 +45,7 @@ void RoundPlanner::make_plan(Job job, std::shared_ptr<const DeviceCache> cache,
 }
 
 void RoundPlanner::store_and_report(const plan::Plan& next) {
-  if (!plan_ || plan_->addresses != next.addresses) {
+  if (std::exchange(must_renew_, false) || !plan_ || plan_->addresses != next.addresses) {
     leases_ = std::make_shared<const plan::Leases>(
         plan::renewed(context_.stored().leases, *next.fabric, *next.addresses));
     context_.store(&StoredState::leases, *leases_);

@@ -35,6 +35,8 @@ class RoundPlanner {
 
   SmContext& context_;
   std::shared_ptr<const plan::Leases> leases_;
+  std::uint64_t changes_taken_ = context_.changes_taken();  // when the leases were read
+  bool must_renew_{};
   std::shared_ptr<const plan::Plan> plan_;
   Lifetime lifetime_;  // the worker's job may outlast this object
 };

@@ -6,6 +6,7 @@
 
 #include "fabric/names.hpp"
 #include "sm/manager/state_merge.hpp"
+#include "sm/manager/state_sharing.hpp"
 #include "sm/plan/grouped_problems.hpp"
 
 namespace weft::sm {
@@ -57,12 +58,20 @@ ConfigPointer SmContext::edited(ConfigPointer config) const {
 
 void SmContext::update_config() {
   unedited_ = with_policy_in_force(file_, stored_);
+  has_new_names_ |= config_ && config_->subnet.node_names != unedited_->subnet.node_names;
   config_ = edited(unedited_);
   const config::Wire& wire = config_->wire;
   window.set_limits({wire.in_flight, wire.per_target, wire.timeout, wire.retries});
   peers.set_trust(config::trust_of(config_->keys));
   discovery.set_m_key(config_->keys.m_key);
   discovery.set_names(config_->subnet.node_names);
+}
+
+ConfigPointer SmContext::config_after_reload(ConfigPointer file, bool force) const {
+  const ConfigFile next{std::move(file)};
+  const PolicySections taken =
+      sharing != nullptr ? sharing->taken_by_reload(next, force) : PolicySections{}.set();
+  return edited(with_policy_in_force(next, stored_, taken));
 }
 
 void SmContext::note_change(const void* part) {
@@ -96,9 +105,14 @@ void SmContext::save() {
   hooks_.store(stored_);
 }
 
+// There may be room again.
+void SmContext::store_again_if_failed() {
+  if (disk_.has_failed()) save();
+}
+
 void SmContext::when_stored(StoredHandler done) {
-  if (disk_.has_failed()) save();  // there may be room again
-  if (!await_standbys) return when_on_disk(std::move(done));
+  store_again_if_failed();
+  if (sharing == nullptr) return when_on_disk(std::move(done));
   struct Both {
     StoredHandler done;
     std::optional<Problem> failure;
@@ -110,7 +124,7 @@ void SmContext::when_stored(StoredHandler done) {
     if (--both->left == 0) both->done(both->failure);
   };
   when_on_disk(one_ended);
-  await_standbys(one_ended);
+  sharing->when_standbys_have_stored(one_ended);
 }
 
 TopologyChanges SmContext::refresh() {
@@ -146,7 +160,13 @@ bool SmContext::link_is_up() const {
 }
 
 void SmContext::report(Severity severity, Problem what) const {
-  if (hooks_.report) hooks_.report({severity, std::move(what)});
+  Finding event{severity, std::move(what)};
+  if (sharing != nullptr && !sharing->on_report(event)) return;
+  if (hooks_.report) hooks_.report(std::move(event));
+}
+
+void SmContext::report_shared(const SharedEvent& event) const {
+  if (hooks_.report_shared) hooks_.report_shared(event);
 }
 
 void SmContext::report_new(std::vector<Problem>& known, std::vector<Problem> problems) const {

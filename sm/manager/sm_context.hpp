@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "discovery/discovery.hpp"
 #include "sm/manager/disk_waiters.hpp"
@@ -18,6 +19,7 @@ namespace weft::sm {
 Problem at_local_port(const Fabric& fabric, Problem problem);
 Problem local_link_down(const Fabric& fabric);
 
+class StateSharing;
 struct StoredPart;
 
 class SmContext {
@@ -37,6 +39,8 @@ class SmContext {
   [[nodiscard]] ConfigPointer edited(ConfigPointer config) const;
   // Makes config() anew, after a change to what it is made of.
   void update_config();
+  // Whether the node names have changed since this was last asked.
+  bool take_renaming() { return std::exchange(has_new_names_, false); }
 
   // The M_Key that a reload has replaced.
   [[nodiscard]] std::optional<std::uint64_t> former_m_key() const { return former_m_key_; }
@@ -62,6 +66,8 @@ class SmContext {
   }
   // For another SM's changes: `change` keeps the parts' history itself.
   void store_with_history(const std::function<void(StoredState&)>& change);
+  void store_with_stamp(const StoredPart& part);
+  void store_again_if_failed();
   // Rises whenever another SM's changes are taken.
   [[nodiscard]] std::uint64_t changes_taken() const { return changes_taken_; }
 
@@ -72,16 +78,16 @@ class SmContext {
   // The same for this host's disk alone.
   void when_on_disk(StoredHandler done) { disk_.when_written(std::move(done)); }
   // The config that a reload of this file would put in effect here.
-  [[nodiscard]] ConfigPointer config_after_reload(ConfigPointer file, bool force = false) const {
-    return edited(force ? file : with_policy_in_force(ConfigFile{std::move(file)}, {}));
-  }
+  [[nodiscard]] ConfigPointer config_after_reload(ConfigPointer file, bool force = false) const;
   void on_stored(std::uint64_t count, const std::optional<Problem>& failure) {
     disk_.on_written(count, failure);
   }
 
   void report(Severity severity, Problem what) const;
+  void report_shared(const SharedEvent& event) const;
   // Reports the problems that are not among `known`, and then replaces that list with them.
   void report_new(std::vector<Problem>& known, std::vector<Problem> problems) const;
+  [[nodiscard]] std::uint64_t incarnation() const { return hooks_.incarnation; }
   [[nodiscard]] Time now() const { return executor.now(); }
   void set_clock(std::uint64_t seconds) { clock_ = {seconds, now()}; }
   // Since 1970; 0 if the clock has not been set.
@@ -100,12 +106,10 @@ class SmContext {
   SweepCounters activity;
   Task on_refresh;
   std::function<void(Guid end_port, std::string name)> on_departure;
-  // Set by the sharing of state: waits until the standbys have stored the present state.
-  std::function<void(StoredHandler)> await_standbys;
+  StateSharing* sharing{};  // null without a Manager
 
  private:
   void note_change(const void* part);
-  void store_with_stamp(const StoredPart& part);
   void name_writer();
   void save();
 
@@ -114,6 +118,7 @@ class SmContext {
   ConfigFile file_;
   ConfigPointer unedited_, config_;
   std::pair<std::uint64_t, Time> clock_;
+  bool has_new_names_{};
   std::optional<std::uint64_t> former_m_key_;
   StoredState stored_;
   DiskWaiters disk_{executor};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mad/sa_records.hpp"
+#include "sm/manager/state_sharing.hpp"
 #include "sm/plan/lids.hpp"
 #include "sm/plan/partitions.hpp"
 #include "sm/sa/server.hpp"
@@ -54,13 +55,15 @@ void StandbyMonitor::check_subnet() {
   fabric_ = context_.fabric();
   idle_check_.on_sweep(election_.leader());
   ask_sa();
-  context_.store(&StoredState::leases,
-                 plan::renewed(context_.stored().leases, *fabric_, Addresses::as_seen(*fabric_)));
+  if (!context_.sharing->master_may_share()) {
+    context_.store(&StoredState::leases,
+                   plan::renewed(context_.stored().leases, *fabric_, Addresses::as_seen(*fabric_)));
+  }
 
   pkey_tables_ = {};
   const config::Access& access = context_.config()->access;
-  auto places = access.configured ? plan::pkey_blocks_to_read(*fabric_, access, {})
-                                  : std::vector<BlockPlace>{};
+  auto places = compares_partitions() ? plan::pkey_blocks_to_read(*fabric_, access, {})
+                                      : std::vector<BlockPlace>{};
   reader_.read(*fabric_, std::move(places), pkey_tables_, [this] {
     std::vector<Problem> problems = partition_problems();
     is_busy_ = false;
@@ -74,11 +77,17 @@ void StandbyMonitor::check_subnet() {
   });
 }
 
+// A master that shares its partitions compares them itself.
+bool StandbyMonitor::compares_partitions() const {
+  return context_.config()->access.configured &&
+         (!context_.sharing->master_may_share() || context_.peers.trust() == Trust::keys);
+}
+
 std::vector<Problem> StandbyMonitor::partition_problems() const {
   const config::Access& access = context_.config()->access;
   const RemoteSm* leader = election_.leader();
   const auto master = leader != nullptr ? fabric_->find_port(leader->info.port) : std::nullopt;
-  if (!access.configured || !master || !in_service(*fabric_, fabric_->origin())) return {};
+  if (!compares_partitions() || !master || !in_service(*fabric_, fabric_->origin())) return {};
   // Every master gives its own port extra P_Keys, which is no difference between the configs.
   Draft draft{*fabric_};
   draft.origin = fabric_->key(*master);
@@ -110,7 +119,7 @@ void StandbyMonitor::ask_sa() {
   queries_.ask(mad::sa_query(lid, sl, mad::Method::get, mad::Record{mad::sa_class_info::layout}),
                [this, lid, sl](const mad::Reply& reply) {
                  idle_check_.on_sa(reply.answered);
-                 if (!reply.answered) return;
+                 if (!reply.answered || context_.sharing->master_may_share()) return;
                  sa::ask_for_mlids(queries_, lid, sl, [this](const std::map<Gid, Lid>& mlids) {
                    if (!mlids.empty()) context_.store(&StoredState::mlids, mlids);
                  });

@@ -20,6 +20,7 @@ class StandbyMonitor {
  private:
   void sweep();
   void check_subnet();
+  [[nodiscard]] bool compares_partitions() const;
   [[nodiscard]] std::vector<Problem> partition_problems() const;
   void ask_sa();
 

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "sm/manager/state_sharing.hpp"
 #include "sm/plan/grouped_problems.hpp"
 
 namespace weft::sm {
@@ -107,6 +108,9 @@ void StateManager::refresh_fabric() {
 }
 
 void StateManager::read_tables() {
+  if (!context_.sharing->catch_up([this] { read_tables(); })) return;
+  // Members may rest on names, and the policy that has just been taken may have others.
+  if (context_.take_renaming()) refresh_fabric();
   const Fabric& fabric = *context_.fabric();
   if (cache_->plan_is_written && plan()->fabric.get() == &fabric &&
       plan()->config == context_.config()) {
@@ -167,7 +171,8 @@ void StateManager::make_plan() {
                   .aliases = sa_->aliases(),
                   .faults = retries_.to_plan_for(),
                   .rebalance = round_.rebalance,
-                  .inherited = election_.has_met_master()},
+                  .inherited = context_.sharing->has_inherited(),
+                  .knows_partitions = context_.sharing->knows_partitions()},
        .to_reregister = to_reregister_},
       cache_, [this](const auto& result) {
         election_.when_sole_master([this, result] { write(std::move(result->changes)); });
@@ -276,6 +281,7 @@ void StateManager::finish_round(bool was_own_link_reset) {
   ++context_.activity.rounds;
   context_.activity.last_round = context_.now() - round_started_;
   store_sa_state();
+  context_.sharing->on_planned(plan()->partitions_withheld);
   takeover_.start_timer([this] {
     sa_->end_inheritance();
     request({});

@@ -102,6 +102,13 @@ void take_part(StoredState& ours, const StoredState& theirs, const StoredPart& p
   ours.history[std::string{part.name}] = history_of(theirs, part);
 }
 
+void swap_part(StoredState& one, StoredState& other, const StoredPart& part) {
+  StoredState spare;
+  take_part(spare, one, part);
+  take_part(one, other, part);
+  take_part(other, spare, part);
+}
+
 bool merge_part(StoredState& ours, const StoredState& theirs, const StoredPart& part) {
   std::vector<std::string> entries = entries_of(ours, part);
   const std::vector<std::string> their_entries = entries_of(theirs, part);

@@ -14,6 +14,7 @@ void stamp(StoredState& state, const StoredPart& part);
 
 // Replaces the part and its history, for one of a version that includes ours.
 void take_part(StoredState& ours, const StoredState& theirs, const StoredPart& part);
+void swap_part(StoredState& one, StoredState& other, const StoredPart& part);
 // For versions of which neither includes the other. Only the master does this, and the result
 // includes both. Returns whether the two held different entries.
 bool merge_part(StoredState& ours, const StoredState& theirs, const StoredPart& part);

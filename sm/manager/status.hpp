@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/config.hpp"
 #include "fabric/fabric.hpp"
 #include "ib/problem.hpp"
 #include "mad/window.hpp"
@@ -29,7 +30,9 @@ struct Status : SweepCounters {
   std::vector<KnownSm> managers;
   std::string why_master;  // why the master is the master, in a sentence
   std::vector<Problem> problems;
-  std::optional<Problem> engine_refusal;  // why auto stands in for the configured engine
+  std::vector<Problem> differences;  // those of the problems that are differences between SMs
+  std::shared_ptr<const config::Config> config;  // with the policy in force, but no partition edits
+  std::optional<Problem> engine_refusal;         // why auto stands in for the configured engine
   mad::WindowCounters packets;
 };
 

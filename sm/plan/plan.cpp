@@ -65,12 +65,14 @@ bool widens_access(const Fabric& fabric, const TableCache& cache, const Partitio
   });
 }
 
+bool may_withhold(const Inputs& inputs) { return inputs.inherited && !inputs.knows_partitions; }
+
 void plan_partitions_and_ports(Plan& plan, const Inputs& inputs) {
   const Fabric& fabric = *inputs.fabric;
   const config::Config& config = *inputs.config;
   PartitionPlan access = plan_partitions(fabric, config.access, *inputs.cache, plan.faults);
   // Decided once, by what the last master left: later changes are this master's own.
-  plan.partitions_withheld = inputs.inherited && config.access.configured &&
+  plan.partitions_withheld = may_withhold(inputs) && config.access.configured &&
                              (inputs.previous ? inputs.previous->partitions_withheld
                                               : widens_access(fabric, *inputs.cache, access));
   if (plan.partitions_withheld)
@@ -152,7 +154,8 @@ std::shared_ptr<const Lfts> Plan::lfts() const {
 Plan make_plan(const Inputs& inputs) {
   const Plan* previous = inputs.previous.get();
   const bool same_view = inputs.previous_is_written && previous->fabric == inputs.fabric &&
-                         previous->config == inputs.config && previous->faults == inputs.faults;
+                         previous->config == inputs.config && previous->faults == inputs.faults &&
+                         (!previous->partitions_withheld || may_withhold(inputs));
   Plan plan = same_view ? *previous : Plan{inputs.fabric, inputs.config, inputs.faults};
   plan.timeout_changed = previous != nullptr &&
                          (previous->timeout_changed || previous->config->subnet.subnet_timeout !=

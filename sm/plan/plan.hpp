@@ -57,7 +57,8 @@ struct Inputs {
   std::shared_ptr<const Plan> previous;
   bool previous_is_written{};  // completely, and no device has lost anything since
   bool rebalance{};
-  bool inherited{};  // the fabric was another master's, and no operator has reloaded since
+  bool inherited{};         // the fabric was another master's, and no operator has reloaded since
+  bool knows_partitions{};  // these are the partitions that the other master went by
   Time now{};
 };
 

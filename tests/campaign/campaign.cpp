@@ -183,18 +183,6 @@ class Campaign {
     }
   }
 
-  // A new master cannot know that a host lacks a key only because it refused it, or restarted
-  // during a slow sweep. So it asks for a reload before it gives the key, and gets one here.
-  void confirm_partitions() {
-    for (Sm& sm : sms_) {
-      if (!device_faults_->has_injected() || !sm.is(SmState::master)) continue;
-      if (std::ranges::count(sm.status().problems, "partitions-withheld", &Problem::code) == 0)
-        continue;
-      sm.manager->reload(std::make_shared<const config::Config>(sm.config),
-                         [](const sm::Outcome&) {});
-    }
-  }
-
   std::string calm() {
     trace("all is quiet");
     network_.faults = {};
@@ -210,7 +198,6 @@ class Campaign {
     for (const Time end = network_.now() + longest_calm;
          checks_passed < 3 && network_.now() < end;) {
       network_.run_for(1s);
-      confirm_partitions();
       const std::string now = why_not_right();
       checks_passed = now.empty() ? checks_passed + 1 : 0;
       if (!now.empty()) why = now;

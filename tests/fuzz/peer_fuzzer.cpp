@@ -5,6 +5,8 @@
 
 #include "cluster/cluster.hpp"
 #include "cluster/findings.hpp"
+#include "sm/manager/state_merge.hpp"
+#include "sm/manager/state_messages.hpp"
 #include "sm/peers/peer_server.hpp"
 
 namespace {
@@ -51,10 +53,27 @@ void fuzz_cluster_records(const std::string& body) {
   if (!cluster::read_records(JsonReader{again})) std::abort();
 }
 
+// What is taken must merge, and must open again once it is stored.
+void fuzz_state(const std::string& body) {
+  const auto message = sm::decode_state_message(body);
+  if (!message) return;
+  sm::StoredState ours{.leases = {{Guid{1}, {Lid{4}}}}, .drained = {{Guid{2}, PortNumber{1}}}};
+  for (const sm::StoredPart* part : message->parts) {
+    sm::stamp(ours, *part);
+    sm::merge_part(ours, message->state, *part);
+  }
+  sm::decode_state(sm::encode_state(ours), "the state");
+  sm::with_policy_in_force(sm::ConfigFile{std::make_shared<const config::Config>()}, ours);
+}
+
+void fuzz_events(const std::string& body) { sm::decode_event_message(body); }
+
 // Each takes any bytes without harm.
 void (*const body_readers[])(const std::string&) = {
     fuzz_packing,
     fuzz_cluster_records,
+    fuzz_state,
+    fuzz_events,
 };
 
 }  // namespace

@@ -331,6 +331,8 @@ TEST(Partitions, AStandbyWithWiderOnesWarnsFirstAndWaitsForAReload) {
   TwoSms bed;
   bed.sm.config.access = storage_partition("node0000[23]");
   bed.other.config.access = storage_partition("node0000[234]");
+  bed.sm.config.keys.sm_key = bed.other.config.keys.sm_key =
+      77;  // so that they share no partitions
   EXPECT_THAT(bed.start().other.log("partitions-differ"), HasSubstr("node00004"));
   const auto may_talk = [&] {
     return sim::reach(bed.network.port("node00004"), bed.network.port("node00003"), PKey{2});

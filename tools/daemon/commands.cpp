@@ -135,6 +135,8 @@ std::unique_ptr<Command> reload_command() {
        .examples = "weft reload --dry-run\nweft reload"},
       print_outcome, [](Options& options, DaemonArguments& arguments) {
         options.flag("--dry-run", arguments.request.dry_run, "Only show what would change");
+        options.flag("--force", arguments.request.force,
+                     "Put this host's policy in force, even if it is out of date");
       });
 }
 

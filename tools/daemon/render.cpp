@@ -150,6 +150,10 @@ void print_sms(const control::SubnetReport& subnet, const DaemonArguments&, Cons
   }
   console.print(table, reply_indent);
   if (!election.why_master.empty()) console.line("  " + election.why_master);
+  // `weft status` has these among its problems.
+  if (subnet.summary || election.differences.empty()) return;
+  console.line({"  The SMs differ:", Style::warning});
+  print_problems(election.differences, console);
 }
 
 void print_groups(const control::SubnetReport& subnet, const DaemonArguments& arguments,

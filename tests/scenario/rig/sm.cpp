@@ -26,6 +26,7 @@ void Sm::launch() {
                         events.push_back(std::move(event));
                       },
                   .store = [this](const sm::StoredState& state) { store(state); }};
+  hooks.report_shared = [this](const sm::SharedEvent& event) { shared_events.push_back(event); };
   hooks.incarnation = std::uint64_t{run} << 32;
   manager = std::make_unique<sm::Manager>(*seal, *process, hooks,
                                           std::make_shared<const config::Config>(config), disk);
@@ -90,10 +91,10 @@ sm::Outcome Sm::sweep(bool rebalance) {
   return await([&](sm::OutcomeHandler done) { manager->sweep(rebalance, std::move(done)); });
 }
 
-sm::Outcome Sm::reload() {
+sm::Outcome Sm::reload(bool force) {
   seal->set_keys(config.keys);
   return await([&](sm::OutcomeHandler done) {
-    manager->reload(std::make_shared<const config::Config>(config), std::move(done));
+    manager->reload(std::make_shared<const config::Config>(config), std::move(done), force);
   });
 }
 

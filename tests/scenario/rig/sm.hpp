@@ -28,7 +28,7 @@ class Sm {
   // These run the network until the manager has answered.
   sm::Outcome settled();
   sm::Outcome sweep(bool rebalance = false);
-  sm::Outcome reload();
+  sm::Outcome reload(bool force = false);
   sm::Outcome preview();
   sm::Outcome hand_over(std::optional<Guid> to = {});
   sm::Outcome drain(const sim::Port& place, bool drained = true);
@@ -46,6 +46,7 @@ class Sm {
   sm::StoredState disk;
   bool disk_is_full{};
   std::vector<Finding> events;
+  std::vector<sm::SharedEvent> shared_events;  // of other SMs
   std::function<void(const Finding&)> on_event;
   std::function<void()> on_store;
   std::unique_ptr<sim::Process> process;
