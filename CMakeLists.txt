@@ -42,7 +42,8 @@ weft_room(history USES control discovery LIBRARIES PkgConfig::sqlite PkgConfig::
 weft_room(sm/plan USES config fabric/formats partitions routing verify)
 weft_room(sm/sa USES mad fabric config)
 weft_room(sm/peers USES mad config LIBRARIES PkgConfig::nettle PkgConfig::zlib)
-weft_room(sm/manager USES discovery sm/peers sm/plan sm/sa)
+weft_room(sm/view USES sm/plan sm/sa)
+weft_room(sm/manager USES discovery sm/peers sm/plan sm/sa sm/view)
 weft_room(sm/daemon PROGRAM weftd USES cluster sm/manager control health history
           LIBRARIES Boost::headers spdlog::spdlog CLI11::CLI11)
 weft_room(tools/cli USES cluster config control discovery fabric/formats host LIBRARIES CLI11::CLI11)

@@ -19,6 +19,12 @@ class DeviceCache {
     plan_is_written = false;
   }
 
+  void invalidate_all(const Fabric& fabric) {
+    for (const PortId port : fabric.end_ports()) tables.forget(fabric[port].guid);
+    read_all_again();
+    plan_is_written = false;
+  }
+
   // A switch's LFT and MFT are read once. These have the unknown blocks read in the next round.
   void read_again(Guid device) { switches_read_.erase(device); }
   void read_all_again() { switches_read_.clear(); }

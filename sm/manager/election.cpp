@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/backoff.hpp"
 #include "discovery/discovery.hpp"
 
 namespace weft::sm {
@@ -27,30 +28,46 @@ bool any_in_doubt(const Election::Inputs& in) {
   return std::ranges::any_of(in.remote_sms, [](const auto& sm) { return sm.second.in_doubt; });
 }
 
+// For a weftd whose process lives, and is only kept from running. It writes nothing after so long a
+// pause until it has looked for another master.
+Duration patience_with_paused(const config::Election& config) { return config.patience * 5 / 3; }
+
+Duration time_held_back(unsigned losses) { return backoff(10min, losses - 1, 24h); }
+
+}  // namespace
+
+// Two starved SMs would take the subnet from each other in turn.
+Duration Election::patience_with(const Inputs& in, const RemoteSm& sm) const {
+  const config::Election& config = in.config.election;
+  if (sm.contact != Contact::silent || !sm.stamp) return config.patience;
+  const Duration usual = patience_with_paused(config);
+  return in.now < is_starved_until_ ? std::max(usual, config.foreign_patience) : usual;
+}
+
 // An SM that went silent so recently may only be paused, and would wake up sure of its state.
-bool any_just_went_silent(const Election::Inputs& in) {
+bool Election::any_just_went_silent(const Inputs& in) const {
   return std::ranges::any_of(in.remote_sms, [&](const auto& entry) {
     const RemoteSm& sm = entry.second;
-    const int factor = sm.has_answered ? 1 : patience_with_unknown_sms;
-    return sm.contact == Contact::silent &&
-           in.now - sm.heard <= in.config.election.patience * factor;
+    const Duration patience = sm.has_answered
+                                  ? patience_with(in, sm)
+                                  : in.config.election.patience * patience_with_unknown_sms;
+    return sm.contact == Contact::silent && in.now - sm.heard <= patience;
   });
 }
 
 // The best SM whose last known state is MASTER, and which has not been silent for too long.
-const RemoteSm* remote_master(const Election::Inputs& in) {
-  const config::Election& config = in.config.election;
+const RemoteSm* Election::remote_master(const Inputs& in) const {
   const RemoteSm* best = nullptr;
   for (const auto& [guid, sm] : in.remote_sms) {
     if (sm.why_ignored || sm.info.state != SmState::master || sm.contact == Contact::gone) continue;
     const bool may_be_routing = !sm.is_weft() && sm.contact != Contact::unreachable;
-    if (in.now - sm.heard > (may_be_routing ? config.foreign_patience : config.patience)) continue;
+    const Duration patience =
+        may_be_routing ? in.config.election.foreign_patience : patience_with(in, sm);
+    if (in.now - sm.heard > patience) continue;
     if (best == nullptr || outranks(sm.info, best->info)) best = &sm;
   }
   return best;
 }
-
-}  // namespace
 
 Actions Election::decide(const Inputs& in) {
   if (handing_over_to_) return {};
@@ -142,7 +159,7 @@ Actions Election::decide(const Inputs& in, Standby& self) {
 
 Actions Election::decide(const Inputs& in, Master& self) {
   if (const RemoteSm* rival = remote_master(in); rival != nullptr && !rival->in_doubt) {
-    if (self.after_pause != Master::Check::none) return become_standby(in, *rival);
+    if (self.after_pause != Master::Check::none || self.must_look) return become_standby(in, *rival);
     has_met_master_ = true;
     Actions report;
     if (std::exchange(self.rival, rival->info.port) == Guid{}) {
@@ -157,10 +174,19 @@ Actions Election::decide(const Inputs& in, Master& self) {
   if (self.rival != Guid{}) return become_master(false);
   if (self.after_pause == Master::Check::local_port) return {};
   self.after_pause = Master::Check::none;
+  if (self.must_look) return {Proceed{}};
+  was_paused_as_master_ = false;
 
   const RemoteSm* standby = best_sm(in.remote_sms, SmState::standby);
   const bool is_outranked = standby != nullptr && standby->info.priority > info(in).priority;
-  if (is_outranked && self.is_idle && in.now >= next_handover_) return send_handover(in, *standby);
+  if (!is_outranked) {
+    self.outranked_since.reset();
+    return {Proceed{}};
+  }
+  if (!self.outranked_since) self.outranked_since = in.now;
+  const bool awaits_copy = standby->is_copying() &&
+                           in.now - *self.outranked_since < in.config.election.foreign_patience;
+  if (self.is_idle && in.now >= next_handover_ && !awaits_copy) return send_handover(in, *standby);
   return {Proceed{}};
 }
 
@@ -182,10 +208,23 @@ Actions Election::become_master(bool sweep_is_fresh) {
   const Enter enter{SmState::master, sweep_is_fresh};
   const bool was_master = state() == SmState::master;
   state_ = Master{};
-  shows_priority_0_ = false;
+  shows_priority_0_ = was_paused_as_master_ = false;
+  holds_back_until_ = {};
   masterless_since_.reset();
   if (was_master) return {enter};
   return {Finding{Severity::info, {"master", "", "is the master"}}, enter};
+}
+
+Actions Election::hold_back(const Inputs& in) {
+  const Duration hold = time_held_back(++losses_by_pause_);
+  holds_back_until_ = in.now + hold;
+  if (in.config.election.priority == 0) return {};
+  const Problem what{
+      "paused", "",
+      fmt::format("lost the subnet while it did not run, and shows priority 0 until it has run "
+                  "for {} minutes without a pause", hold / 1min),
+      "Give weftd more CPU time on this host. `weft reload` there restores its priority at once."};
+  return {Finding{Severity::warning, what}};
 }
 
 Actions Election::become_standby(const Inputs& in, const RemoteSm& leader) {
@@ -196,7 +235,9 @@ Actions Election::become_standby(const Inputs& in, const RemoteSm& leader) {
   const Problem what{"standby", "",
                      fmt::format("stands by, as {} {}", leader.name,
                                  is_master ? "is the master" : "outranks it by priority or GUID")};
-  return Actions{Finding{Severity::info, what}, Enter{SmState::standby}} +
+  const bool lost_by_pause = is_master && std::exchange(was_paused_as_master_, false);
+  const Actions held_back = lost_by_pause ? hold_back(in) : Actions{};
+  return Actions{Finding{Severity::info, what}, Enter{SmState::standby}} + held_back +
          (is_master ? request_handover(in.now, leader) : Actions{});
 }
 
@@ -289,27 +330,56 @@ Actions Election::request_handover(Time now, const RemoteSm& master) {
   return {SendTrap144{master.lid}};
 }
 
-Actions Election::on_pause(const Inputs& in, Duration pause) {
-  // Another SM may be the master by now, or may have been, and have changed anything. One that has
-  // just polled us may not be among the remote SMs yet.
-  const Duration patience = in.config.election.patience;
-  const bool is_alone = in.remote_sms.empty() && last_polled_ <= in.now - pause - patience;
-  const bool was_too_long = pause > patience * (is_alone ? patience_with_unknown_sms : 1);
-  if (was_too_long && (state() == SmState::master || state() == SmState::discovering)) {
-    const Problem what{
-        "paused", "",
-        fmt::format("did not run for {} ms, and looks for a master before it writes again",
-                    pause / 1ms)};
-    return Actions{Finding{Severity::warning, what}} + discover(in.now);
+// No other SM takes over within this time. One that has just polled us may not be among the remote
+// SMs yet.
+Duration Election::longest_harmless_pause(const Inputs& in, Duration pause) const {
+  const config::Election& config = in.config.election;
+  if (in.remote_sms.empty()) {
+    const bool was_polled = last_polled_ > in.now - pause - config.patience;
+    return config.patience * (was_polled ? 1 : patience_with_unknown_sms);
   }
-  if (auto* self = std::get_if<Master>(&state_)) self->after_pause = Master::Check::local_port;
-  return is_sweeping() ? Actions{} : Actions{RecheckSms{}};
+  const bool all_are_patient = std::ranges::all_of(
+      in.remote_sms, [](const auto& entry) { return entry.second.stamp.has_value(); });
+  return all_are_patient && state() == SmState::master ? patience_with_paused(config) : config.patience;
+}
+
+Actions Election::on_pause(const Inputs& in, Duration pause) {
+  constexpr Duration counts_as_starved_for = 1min;
+  if (in.now - pause < holds_back_until_) {
+    holds_back_until_ = in.now + time_held_back(losses_by_pause_);
+    is_starved_until_ = in.now + counts_as_starved_for;
+  }
+  auto* self = std::get_if<Master>(&state_);
+  was_paused_as_master_ |= self != nullptr;
+  if (self != nullptr) self->after_pause = Master::Check::local_port;
+  // Another SM may be the master by now, or may have been, and have changed anything.
+  const bool was_too_long = pause > longest_harmless_pause(in, pause);
+  if (!was_too_long || (self == nullptr && state() != SmState::discovering)) {
+    return is_sweeping() ? Actions{} : Actions{RecheckSms{}};
+  }
+  const Problem what{
+      "paused", "",
+      fmt::format("did not run for {} ms, and looks for a master before it writes again",
+                  pause / 1ms)};
+  const Finding paused{Severity::warning, what};
+  if (self == nullptr || pause > in.config.election.foreign_patience) {
+    return Actions{paused} + discover(in.now);
+  }
+  // It stays the master meanwhile, or each pause would make every host register again.
+  self->must_look = true;
+  return {paused, RecheckSms{}, LookForMaster{}};
+}
+
+void Election::on_looked() {
+  auto& self = std::get<Master>(state_);
+  self.must_look = false;
+  if (self.after_pause == Master::Check::none) self.after_pause = Master::Check::remote_sms;
 }
 
 Actions Election::on_local_port(Time now, bool set_by_another_sm) {
   auto* self = std::get_if<Master>(&state_);
   if (self == nullptr) return {};
-  const bool was_paused = self->after_pause != Master::Check::none;
+  const bool was_paused = self->after_pause != Master::Check::none || self->must_look;
   if (was_paused) self->after_pause = Master::Check::remote_sms;
   if (!set_by_another_sm) return {};
   return was_paused ? discover(now) : Actions{RecheckSms{}};
@@ -321,6 +391,7 @@ void Election::set_idle(bool is_idle) {
 
 void Election::on_reload() {
   shows_priority_0_ = false;
+  holds_back_until_ = {};
   if (state() == SmState::master) has_met_master_ = false;
 }
 
@@ -330,13 +401,18 @@ SmInfo Election::info(const Inputs& in) const {
   return {.port = in.local_port,
           .key = in.config.keys.sm_key,
           .activity = activity_count(in.now - started_),
-          .priority = shows_priority_0_ ? std::uint8_t{0} : in.config.election.priority,
+          .priority = shows_priority_0_ || in.now < holds_back_until_ ? std::uint8_t{0} : in.config.election.priority,
           .state = state()};
 }
 
 bool Election::may_write() const {
   const auto* self = std::get_if<Master>(&state_);
-  return self != nullptr && self->rival == Guid{} && self->after_pause == Master::Check::none;
+  return self != nullptr && self->rival == Guid{} && self->after_pause == Master::Check::none && !self->must_look;
+}
+
+bool Election::must_look() const {
+  const auto* self = std::get_if<Master>(&state_);
+  return self != nullptr && self->must_look;
 }
 
 bool Election::is_sweeping() const {

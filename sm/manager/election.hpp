@@ -53,9 +53,11 @@ class Election {
   };
   struct RecheckSms {};  // poll every SM again before the next decision
   struct Proceed {};     // this is the only master, so its round may go on
+  // The master's pause was long enough for a takeover. It must sweep before it writes again.
+  struct LookForMaster {};
   // A Finding is to be reported. If it has no place, it is about the local port.
   using Action =
-      std::variant<Finding, Sweep, Enter, SetSmInfo, SendTrap144, AssumeState, RecheckSms, Proceed>;
+      std::variant<Finding, Sweep, Enter, SetSmInfo, SendTrap144, AssumeState, RecheckSms, Proceed, LookForMaster>;
   using Actions = std::vector<Action>;
 
   explicit Election(Time now) : started_{now}, state_{Discovering{.since = now}} {}
@@ -73,6 +75,8 @@ class Election {
   Actions on_pause(const Inputs& in, Duration pause);
   Actions on_local_port(Time now, bool set_by_another_sm);
   void on_sweep_done(Time now);
+  // The sweep that LookForMaster asked for has ended.
+  void on_looked();
   void on_polled(Time now) { last_polled_ = now; }
   // A master hands over to a better SM only while it has no round under way.
   void set_idle(bool is_idle);
@@ -82,6 +86,7 @@ class Election {
   [[nodiscard]] SmState state() const;
   [[nodiscard]] SmInfo info(const Inputs& in) const;
   [[nodiscard]] bool may_write() const;
+  [[nodiscard]] bool must_look() const;
   [[nodiscard]] bool is_sweeping() const;
   // The SM that a standby follows, or the second master that a master waits for; else 0.
   [[nodiscard]] Guid leader() const;
@@ -105,6 +110,8 @@ class Election {
     // After a pause, a master writes nothing until it has read its own port and polled the SMs.
     enum class Check { none, local_port, remote_sms };
     Check after_pause{};
+    bool must_look{};  // after a long one, it has to sweep as well
+    std::optional<Time> outranked_since;
     Guid rival{};  // a second master; nothing is written until one of the two has handed over
     bool is_idle{};
   };
@@ -116,6 +123,12 @@ class Election {
   [[nodiscard]] bool is_sweep_stale(const Inputs& in, const Discovering& self) const;
   [[nodiscard]] const RemoteSm* better_candidate(const Inputs& in) const;
 
+  [[nodiscard]] Duration patience_with(const Inputs& in, const RemoteSm& sm) const;
+  [[nodiscard]] const RemoteSm* remote_master(const Inputs& in) const;
+  [[nodiscard]] bool any_just_went_silent(const Inputs& in) const;
+  [[nodiscard]] Duration longest_harmless_pause(const Inputs& in, Duration pause) const;
+
+  Actions hold_back(const Inputs& in);
   Actions become_master(bool sweep_is_fresh);
   Actions become_standby(const Inputs& in, const RemoteSm& leader);
   Actions send_handover(const Inputs& in, const RemoteSm& to);
@@ -131,6 +144,11 @@ class Election {
   Time next_trap_144_{}, next_handover_{}, last_handed_over_to_us_{};
   bool shows_priority_0_{};  // so that a handover by request is not undone at once
   bool has_met_master_{};
+
+  // An SM that lost the subnet through a pause does not ask for it back until it has run steadily.
+  bool was_paused_as_master_{};
+  unsigned losses_by_pause_{};
+  Time holds_back_until_{}, is_starved_until_{};
 };
 
 // The problem of an SM that its master has sent DISABLE. It has no place yet.

@@ -1,5 +1,7 @@
 #include "sm/manager/election_driver.hpp"
 
+#include <algorithm>
+#include <cstdint>
 #include <utility>
 
 namespace weft::sm {
@@ -40,7 +42,7 @@ ElectionDriver::ElectionDriver(SmContext& context, Hooks hooks)
     : context_{context},
       hooks_{std::move(hooks)},
       election_{context.now()},
-      sms_{context, [this] { decide(); }},
+      sms_{context, [this] { decide(); }, hooks_.on_stamp},
       commands_{context.window, mad::Priority::urgent} {}
 
 Election::Inputs ElectionDriver::inputs() const {
@@ -89,15 +91,27 @@ void ElectionDriver::on_sm_info(const mad::Packet& packet, const mad::Header& he
   const SmInfoAccess access =
       check_m_key(context_, mad::get<std::uint64_t>(packet.bytes, IB_MAD_MKEY_F), is_get);
   if (access == SmInfoAccess::none) return;
-  const auto actions = is_get
-                           ? Election::Actions{}
-                           : election_.on_command(inputs(), mad::SmCommand{header.modifier},
-                                                  mad::decode_sm_info(mad::smp_data(packet.bytes)));
+  const Block data = mad::smp_data(packet.bytes);
+  const SmInfo sender = mad::decode_sm_info(data);
+  const auto stamp = access == SmInfoAccess::full ? view::stamp_in(data) : std::nullopt;
+  if (stamp) hooks_.on_stamp(sender.port, stamp);
+  // A starved master may run only between our polls.
+  const RemoteSm* master = state() == SmState::standby ? leader() : nullptr;
+  if (master != nullptr && master->info.port == sender.port && master->contact == RemoteSm::Contact::silent) {
+    sms_.poll(sender.port);
+  }
+  const auto actions = is_get ? Election::Actions{}
+                              : election_.on_command(inputs(), mad::SmCommand{header.modifier}, sender);
   if (actions) run(*actions);
   SmInfo shown = info();
   if (access != SmInfoAccess::full) shown.key = 0;
-  const mad::Mad response = mad::smp_response(packet.bytes, actions ? 0 : mad::status::bad_value,
-                                              mad::encode_sm_info(shown));
+  Block answer = mad::encode_sm_info(shown);
+  if (stamp) {
+    view::Stamp own = context_.view_stamp;
+    own.is_copying = hooks_.is_copying();
+    view::put_stamp(answer, own);
+  }
+  const mad::Mad response = mad::smp_response(packet.bytes, actions ? 0 : mad::status::bad_value, answer);
   context_.transport.send(packet.from, response, {});
 }
 
@@ -115,6 +129,14 @@ void ElectionDriver::await_standby(std::optional<Guid> to, Time deadline,
   constexpr Duration between_tries = 10ms;
   const auto try_once = [=, this] {
     if (!may_write()) return done(not_the_master(context_));
+    const bool awaits_copy = std::ranges::any_of(sms_.all(), [&](const auto& entry) {
+      const RemoteSm& sm = entry.second;
+      return to.value_or(entry.first) == entry.first && sm.says(SmState::standby) && sm.is_copying();
+    });
+    if (awaits_copy && context_.now() < deadline) {
+      sms_.poll_all();
+      return await_standby(to, deadline, done);
+    }
     if (const auto actions = election_.hand_over(inputs(), to)) {
       handover_done_ = done;
       return run(*actions);
@@ -146,13 +168,14 @@ void ElectionDriver::carry_out(Finding finding) {
 void ElectionDriver::carry_out(Election::Sweep sweep) {
   when_sole_master_ = {};
   hooks_.on_not_master();
-  const discovery::Suspects all{.everything = true, .for_election = sweep.waits_for_silent_ports};
-  context_.discovery.sweep(all, false, [this] {
+  const bool checks = hooks_.on_sweep();
+  const discovery::Suspects all{.everything = !checks, .for_election = sweep.waits_for_silent_ports, .check = checks};
+  context_.discovery.sweep(all, false, [this, checks] {
     election_.on_sweep_done(context_.now());
     for (const auto& [packet, header] : std::exchange(early_polls_, {})) {
       on_sm_info(packet, header);
     }
-    ++context_.activity.full_sweeps;
+    context_.activity.full_sweeps += checks ? 0 : 1;
     context_.refresh();
     sms_.sync();
     sms_.doubt_all();
@@ -165,6 +188,8 @@ void ElectionDriver::carry_out(Election::Enter enter) {
   when_sole_master_ = {};
   context_.discovery.cancel();
   if (enter.state != SmState::master) return hooks_.on_not_master();
+  const auto now = static_cast<std::uint64_t>(context_.now().time_since_epoch().count());
+  context_.view_stamp = {.epoch = std::max(now, context_.view_stamp.epoch + 1)};
   // Of two SMs that claim the subnet at once, at least one now hears of the other before it writes.
   sms_.doubt_all();
   hooks_.on_master(enter.sweep_is_fresh);
@@ -172,8 +197,9 @@ void ElectionDriver::carry_out(Election::Enter enter) {
 
 void ElectionDriver::carry_out(const Election::SetSmInfo& set) {
   const RemoteSm& to = sms_.all().at(set.to);
-  mad::Request request = mad::smp_set(to.agent, mad::Attribute::sm_info, raw(set.command),
-                                      mad::encode_sm_info(set.info));
+  Block data = mad::encode_sm_info(set.info);
+  if (to.stamp) view::put_stamp(data, context_.view_stamp);
+  mad::Request request = mad::smp_set(to.agent, mad::Attribute::sm_info, raw(set.command), data);
   request.passes_through = true;
   commands_.ask(request, [this, command = set.command, name = to.name](const mad::Reply& reply) {
     if (command != mad::SmCommand::handover) return;

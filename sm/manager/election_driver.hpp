@@ -15,6 +15,12 @@ class ElectionDriver {
     std::function<void(bool sweep_is_fresh)> on_master;
     // Runs on entering any other state, and when a sweep finds the local link down.
     Task on_not_master;
+    // The master must sweep before it writes again, and then call on_looked().
+    Task on_must_look;
+    // The election is about to sweep. True if discovery has a topology that needs only a check.
+    std::function<bool()> on_sweep;
+    RemoteSms::OnStamp on_stamp;
+    std::function<bool()> is_copying;
   };
 
   ElectionDriver(SmContext& context, Hooks hooks);
@@ -30,12 +36,14 @@ class ElectionDriver {
 
   // `then` runs once this master is sure to be the only one, which may be at once or never.
   void when_sole_master(Task then);
+  void on_looked() { election_.on_looked(); }
   void set_idle(bool is_idle) { election_.set_idle(is_idle); }
   void hand_over(std::optional<Guid> to, const OutcomeHandler& done);
 
   [[nodiscard]] SmState state() const { return election_.state(); }
   [[nodiscard]] SmInfo info() const { return election_.info(inputs()); }
   [[nodiscard]] bool may_write() const { return election_.may_write(); }
+  [[nodiscard]] bool must_look() const { return election_.must_look(); }
   [[nodiscard]] bool is_sweeping() const { return election_.is_sweeping(); }
   [[nodiscard]] bool has_met_master() const { return election_.has_met_master(); }
   [[nodiscard]] const RemoteSm* leader() const { return find_sm(sms_.all(), election_.leader()); }
@@ -54,6 +62,7 @@ class ElectionDriver {
   void carry_out(Election::AssumeState assumed) { sms_.assume(assumed.sm, assumed.state); }
   void carry_out(Election::RecheckSms) { sms_.doubt_all(); }
   void carry_out(Election::Proceed);
+  void carry_out(Election::LookForMaster) const { hooks_.on_must_look(); }
   void await_standby(std::optional<Guid> to, Time deadline, const OutcomeHandler& done);
 
   SmContext& context_;

@@ -21,7 +21,7 @@
 namespace weft::sm {
 
 // Lets a Set through only while this SM is sure to be the only master, whatever the rest of the
-// code believes. A Set that is dropped here is retried like a lost one.
+// code believes. The window holds such a Set back, and does not count it against the device.
 class WriteGate : public mad::Transport {
  public:
   WriteGate(mad::Transport& wire, std::function<bool()> is_open)
@@ -31,7 +31,7 @@ class WriteGate : public mad::Transport {
     const auto header = mad::decode_header(message);
     const bool writes = header && header->is_smp() && header->method == mad::Method::set &&
                         header->attribute != raw(mad::Attribute::sm_info);
-    if (writes && !is_open_()) return std::make_error_code(std::errc::operation_not_permitted);
+    if (writes && !is_open_()) return std::make_error_code(std::errc::operation_in_progress);
     return wire_.send(to, message, patience);
   }
 
@@ -42,8 +42,8 @@ class WriteGate : public mad::Transport {
 
 // The parts that exist only while this SM is the master.
 struct MasterRole {
-  MasterRole(SmContext& context, ElectionDriver& election)
-      : state_manager{context, election},
+  MasterRole(SmContext& context, ElectionDriver& election, std::shared_ptr<CopiedView> copied)
+      : state_manager{context, election, std::move(copied)},
         light_sweep{context, std::bind_front(&MasterRole::suspect, this),
                     std::bind_front(&StateManager::audit_pkeys, &state_manager)},
         traps{context, state_manager, light_sweep, election.remote_sms()},
@@ -80,7 +80,12 @@ class Manager::Parts {
         context{gate, executor, std::move(hooks), std::move(config), std::move(stored)},
         election{context,
                  {.on_master = [this](bool fresh) { on_master(fresh); },
-                  .on_not_master = [this] { on_not_master(); }}},
+                  .on_not_master = [this] { on_not_master(); },
+                  .on_must_look = [this] { master->state_manager.look_for_master(); },
+                  .on_sweep = [this] { return was_checked_ = views.lend_topology(); },
+                  .on_stamp = [this](Guid port, const auto& stamp) { views.on_stamp(port, stamp); },
+                  .is_copying = [this] { return views.is_catching_up(); }}},
+        views{context, election, [this] { if (standby) standby->on_new_view(); }},
         sharing{context,
                 election,
                 {.on_change = [this] { master->state_manager.request({}); },
@@ -94,7 +99,8 @@ class Manager::Parts {
                         [this] {
                           election.on_poll_tick();
                           sharing.on_poll_tick();
-                          if (master) master->on_poll_tick();
+                          views.follow_master();
+                          if (master && election.may_write()) master->on_poll_tick();
                           if (master && master->state_manager.snapshot())
                             partition_commands.on_poll_tick();
                         },
@@ -129,6 +135,7 @@ class Manager::Parts {
   SmContext context;
   ElectionDriver election;
   StateSharing sharing;
+  ViewReceiver views;
   PollTimer poll_timer;
   PartitionCommands partition_commands{
       context,
@@ -149,6 +156,7 @@ class Manager::Parts {
   Alarm refuse_waiters_;
   Time next_search_for_sm_{};
   bool reported_link_down_{};
+  bool was_checked_{};  // the election's last sweep went by the copy of the view
   Lifetime lifetime_;
 };
 
@@ -168,9 +176,11 @@ void Manager::Parts::on_master(bool sweep_is_fresh) {
   reported_link_down_ = false;
   refuse_waiters_.cancel();
   sharing.on_master();
-  master.emplace(context, election);
+  const bool is_known = sweep_is_fresh && (!was_checked_ || views.whole_view() != nullptr);
+  const bool checks = !is_known && views.lend_topology();
+  master.emplace(context, election, views.take());
   master->state_manager.request(
-      {.suspects = {.everything = !sweep_is_fresh, .flagged_switches = true},
+      {.suspects = {.everything = !is_known && !checks, .flagged_switches = true, .check = checks},
        .waiters = std::exchange(waiters, {})});
 }
 
@@ -178,7 +188,8 @@ void Manager::Parts::on_not_master() {
   end_roles();
   sharing.on_not_master();
   if (election.is_sweeping()) return;
-  if (election.state() == SmState::standby) standby.emplace(context, election);
+  if (election.state() == SmState::standby) standby.emplace(context, election, views);
+  views.follow_master();
   const bool link_is_down = !context.link_is_up() && election.state() == SmState::discovering;
   if (link_is_down && !reported_link_down_) {
     context.report(Severity::warning, why_not_master(context, election));
@@ -205,11 +216,13 @@ void Manager::Parts::await_new_master(Time asked, const OutcomeHandler& done) {
 
 void Manager::Parts::on_pause(Duration pause) {
   sharing.on_pause(pause);
+  views.doubt();
   election.on_pause(pause);
   if (master && pause > context.config()->election.patience) master->state_manager.on_long_pause();
 }
 
 void Manager::Parts::on_local_port(PollTimer::LocalChange change) {
+  if (change.link) views.doubt();
   election.on_local_port(change.addresses);
   if (master) {
     // A handover may come before the first sweep has ended. The master's own is then under way.

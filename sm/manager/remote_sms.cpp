@@ -78,9 +78,10 @@ static std::variant<Lid, PeerFailure> locate(const RemoteSmMap& sms, Guid port) 
   return sm->lid;
 }
 
-RemoteSms::RemoteSms(SmContext& context, Task on_change)
+RemoteSms::RemoteSms(SmContext& context, Task on_change, OnStamp on_stamp)
     : context_{context},
       on_change_{std::move(on_change)},
+      on_stamp_{std::move(on_stamp)},
       batch_{context.window, mad::Priority::urgent},
       doubt_timeout_{context.executor} {
   const auto own_port = [&context] {
@@ -117,16 +118,28 @@ void RemoteSms::sync() {
   }
 }
 
+mad::Request RemoteSms::poll_request(const RemoteSm& sm) const {
+  mad::Request request = mad::smp_get(sm.agent, mad::Attribute::sm_info);
+  request.passes_through = true;  // the port's SMA passes it on to a process
+  if (sm.has_answered && !sm.is_weft()) return request;
+  Block data = mad::encode_sm_info({.port = context_.local_port() != nullptr ? context_.local_port()->guid : Guid{}});
+  view::put_stamp(data, context_.view_stamp);
+  std::ranges::copy(data, request.mad.begin() + IB_SMP_DATA_OFFS);
+  return request;
+}
+
 void RemoteSms::poll(Guid port) {
   const auto found = sms_.find(port);
   if (found == sms_.end() || std::exchange(found->second.is_being_polled, true)) return;
-  mad::Request request = mad::smp_get(found->second.agent, mad::Attribute::sm_info);
-  request.passes_through = true;  // the port's SMA passes it on to a process
-  batch_.ask(request, [this, port](const mad::Reply& reply) {
+  batch_.ask(poll_request(found->second), [this, port](const mad::Reply& reply) {
     if (!sms_.contains(port)) return;
     RemoteSm& sm = sms_[port];
     const SmInfo info = reply.ok() ? mad::decode_sm_info(mad::smp_data(reply.bytes)) : SmInfo{};
-    if (info.port == port) return on_answer(sm, info);
+    if (info.port == port) {
+      sm.stamp = view::stamp_in(mad::smp_data(reply.bytes));
+      on_stamp_(port, sm.stamp);
+      return on_answer(sm, info);
+    }
     // When an SM dies, its kernel refuses SMInfo and clears IsSM. Both are surer signs than
     // silence.
     reply.status == mad::status::bad_attribute ? end_poll(sm, Contact::gone) : check_is_sm(sm);

@@ -1,6 +1,7 @@
 // The other SMs of the subnet, found by the IsSM bit of their ports and polled with Get(SMInfo).
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include "config/config.hpp"
 #include "ib/problem.hpp"
 #include "mad/smp.hpp"
+#include "sm/view/stamp.hpp"
 
 namespace weft::sm {
 
@@ -45,6 +47,7 @@ struct RemoteSm {
   Contact contact{};
   Time heard{};
   std::optional<Problem> why_ignored;
+  std::optional<view::Stamp> stamp;  // in its last answer, if it is a weftd that shares its view
   bool has_answered{};
   bool is_being_polled{};
   bool in_doubt = true;  // what it said may be out of date, so decisions wait for the next poll
@@ -53,6 +56,7 @@ struct RemoteSm {
     return {code, name, std::move(fault), std::move(cure), {port}};
   }
   [[nodiscard]] bool is_weft() const;
+  [[nodiscard]] bool is_copying() const { return stamp && stamp->is_copying; }
   [[nodiscard]] bool says(SmState state) const {
     return !why_ignored && contact == Contact::answers && info.state == state;
   }
@@ -66,13 +70,17 @@ const RemoteSm* best_sm(const RemoteSmMap& sms, SmState state);
 
 class RemoteSms {
  public:
-  // `on_change` runs after each answer or timeout.
-  RemoteSms(SmContext& context, Task on_change);
+  using OnStamp = std::function<void(Guid port, const std::optional<view::Stamp>&)>;
+
+  // `on_change` runs after each answer or timeout, and `on_stamp` before it for each answer.
+  RemoteSms(SmContext& context, Task on_change, OnStamp on_stamp);
 
   // Lists the ports of the present fabric that have IsSM set, and polls the new ones.
   void sync();
   void poll(Guid port);
   void poll_all();
+  // A Get(SMInfo) that carries this SM's stamp, unless the other is known to be no weftd.
+  [[nodiscard]] mad::Request poll_request(const RemoteSm& sm) const;
   // Puts every SM in doubt, and polls it anew.
   void doubt_all();
   // Overrides an SM's last answer, which a handover has just outdated.
@@ -87,6 +95,7 @@ class RemoteSms {
 
   SmContext& context_;
   Task on_change_;
+  OnStamp on_stamp_;
   mad::Batch batch_;
   Alarm doubt_timeout_;
   RemoteSmMap sms_;

@@ -12,6 +12,7 @@
 #include "sm/manager/policy_in_force.hpp"
 #include "sm/manager/topology_events.hpp"
 #include "sm/peers/peer_channel.hpp"
+#include "sm/view/stamp.hpp"
 
 namespace weft::sm {
 
@@ -105,6 +106,7 @@ class SmContext {
   FlappingLinks flapping_links;
   SweepCounters activity;
   Task on_refresh;
+  view::Stamp view_stamp;  // as of when this SM was last the master
   std::function<void(Guid end_port, std::string name)> on_departure;
   StateSharing* sharing{};  // null without a Manager
 

@@ -10,9 +10,10 @@
 
 namespace weft::sm {
 
-StandbyMonitor::StandbyMonitor(SmContext& context, ElectionDriver& election)
+StandbyMonitor::StandbyMonitor(SmContext& context, ElectionDriver& election, ViewReceiver& views)
     : context_{context},
       election_{election},
+      views_{views},
       reader_{context.window, context.discovery},
       queries_{context.window},
       idle_check_{context},
@@ -35,14 +36,37 @@ Health StandbyMonitor::health() const {
 }
 
 void StandbyMonitor::sweep_soon(Duration delay) {
-  if (!is_busy_) sweep_alarm_.set(delay, [this] { sweep(); });
+  if (is_busy_) return;
+  must_sweep_ = true;
+  look_again(delay);
+}
+
+void StandbyMonitor::look_again(Duration delay) {
+  if (has_new_view_ && views_.whole_view() != nullptr) {
+    delay = std::clamp(next_view_ - context_.now(), Duration{}, delay);
+  }
+  sweep_alarm_.set(delay, [this] { sweep(); });
+}
+
+void StandbyMonitor::on_new_view() {
+  has_new_view_ = true;
+  if (!is_busy_ && !must_sweep_) look_again(1s);
 }
 
 void StandbyMonitor::sweep() {
+  const bool is_following = !std::exchange(must_sweep_, false) && views_.is_following();
+  if (is_following && !(has_new_view_ && views_.lend_topology())) {
+    const bool is_current = views_.whole_view() != nullptr;
+    if (is_current) idle_check_.on_sweep(election_.leader());
+    return look_again(is_current && !idle_check_.is_waiting() ? 10s : 1s);
+  }
   is_busy_ = true;
+  has_new_view_ = false;
   sweep_started_ = context_.now();
-  context_.discovery.sweep([this] {
-    ++context_.activity.full_sweeps;
+  discovery::Suspects suspects{.everything = !is_following};
+  if (is_following) suspects.end_ports = {*context_.discovery.knowledge().draft.origin};
+  context_.discovery.sweep(suspects, false, [this, is_following] {
+    context_.activity.full_sweeps += is_following ? 0 : 1;
     context_.refresh();
     if (!context_.link_is_up()) return election_.rediscover();
     election_.remote_sms().sync();
@@ -64,6 +88,13 @@ void StandbyMonitor::check_subnet() {
   const config::Access& access = context_.config()->access;
   auto places = compares_partitions() ? plan::pkey_blocks_to_read(*fabric_, access, {})
                                       : std::vector<BlockPlace>{};
+  if (const CopiedView* view = views_.whole_view()) {
+    for (const BlockPlace& place : places) {
+      const Block* bytes = view->copy.tables.find(*fabric_, place);
+      if (bytes == nullptr) continue;
+      pkey_tables_.store((*fabric_)[place.device].guid, place.table, place.modifier, *bytes);
+    }
+  }
   reader_.read(*fabric_, std::move(places), pkey_tables_, [this] {
     std::vector<Problem> problems = partition_problems();
     is_busy_ = false;
@@ -73,7 +104,9 @@ void StandbyMonitor::check_subnet() {
     context_.report_new(problems_, std::move(problems));
     // However large the fabric, sweeping it takes a small share of the time.
     const Duration least = idle_check_.is_waiting() ? 1s : 10s;
-    sweep_soon(std::max(least, 50 * (context_.now() - sweep_started_)));
+    const Duration took = context_.now() - sweep_started_;
+    next_view_ = context_.now() + std::min<Duration>(10 * took, 2s);
+    look_again(std::max(least, 50 * took));
   });
 }
 

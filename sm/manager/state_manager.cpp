@@ -1,3 +1,4 @@
+#include "fabric/names.hpp"
 #include "sm/manager/state_manager.hpp"
 
 #include <algorithm>
@@ -16,7 +17,7 @@ bool takes_reregister(const Port& port) {
 
 }  // namespace
 
-StateManager::StateManager(SmContext& context, ElectionDriver& election)
+StateManager::StateManager(SmContext& context, ElectionDriver& election, std::shared_ptr<CopiedView> copied)
     : context_{context},
       election_{election},
       reader_{context.window, context.discovery},
@@ -24,6 +25,15 @@ StateManager::StateManager(SmContext& context, ElectionDriver& election)
       planner_{context},
       reporter_{context},
       takeover_{context.executor},
+      copied_view_{context, std::move(copied)},
+      view_sender_{context, election.remote_sms(), cache_->tables,
+                   [this] {
+                     return view::Source{context_.fabric(), cache_->tables, plan()->unicast, *sa_, context_.now()};
+                   }},
+      audit_{context, cache_->tables,
+             {.is_in_round = [this] { return scheduler_.is_running(); },
+              .on_changed_node = [this](PortKey port) { request({.suspects = {.end_ports = {port}}}); },
+              .on_changed_table = [this](PortKey port) { distrust_tables(port); }}},
       finish_alarm_{context.executor},
       replan_alarm_{context.executor},
       retry_alarm_{context.executor} {}
@@ -38,6 +48,16 @@ void StateManager::audit_pkeys(PortKey end_port, Guid device, const Block& first
   if (scheduler_.is_running() || cached == nullptr || *cached == first_block) return;
   cache_->invalidate(device);
   request({.suspects = {.end_ports = {end_port}}});
+}
+
+void StateManager::distrust_tables(PortKey end_port) {
+  const Fabric& fabric = *context_.fabric();
+  context_.report(Severity::warning,
+                  {"view-outdated", name_of(fabric, *fabric.find_port(end_port)),
+                   "holds another table than the last master knew of, so all are read again", "",
+                   {end_port}});
+  cache_->invalidate_all(fabric);
+  request({.suspects = {.everything = true}});
 }
 
 std::vector<OutcomeHandler> StateManager::take_waiters() {
@@ -75,18 +95,29 @@ void StateManager::sweep() {
   // No trap reaches a port that is out of service, so not even a new standby would be noticed.
   round_.suspects.everything |=
       reporter_.has_settled() && retries_.is_retrying() && plan::is_sa_cut_off(*plan());
+  if (election_.must_look()) round_.suspects.check = round_.suspects.for_election = true;
   if (round_.suspects.empty()) return election_.when_sole_master([this] { read_tables(); });
 
   for (const Guid node : retries_.to_give_up()) context_.discovery.give_up(node);
   context_.activity.full_sweeps += round_.suspects.everything ? 1 : 0;
-  context_.discovery.sweep(round_.suspects, election_.may_write(), [this] {
-    refresh_fabric();
-    if (!context_.link_is_up()) return election_.rediscover();
-    election_.remote_sms().sync();
-    // The change may have hidden this SM from a standby for long enough to make it take over.
-    election_.remote_sms().doubt_all();
-    election_.when_sole_master([this] { read_tables(); });
-  });
+  view_sender_.before_sweep();
+  context_.discovery.sweep(round_.suspects, election_.may_write(), [this] { after_sweep(); });
+}
+
+void StateManager::after_sweep() {
+  refresh_fabric();
+  if (!context_.link_is_up()) return election_.rediscover();
+  election_.remote_sms().sync();
+  // The change may have hidden this SM from a standby for long enough to make it take over.
+  election_.remote_sms().doubt_all();
+  if (!election_.must_look()) return election_.when_sole_master([this] { read_tables(); });
+
+  // That sweep was not allowed to clear PortStateChange.
+  election_.on_looked();
+  plan_is_outdated_ = false;
+  round_.suspects = {.flagged_switches = true};
+  request(std::exchange(round_, {}));
+  election_.when_sole_master([this] { sweep(); });
 }
 
 void StateManager::refresh_fabric() {
@@ -95,6 +126,9 @@ void StateManager::refresh_fabric() {
   const Fabric& fabric = *context_.fabric();
   reporter_.note_lost_links(std::move(changes.lost_switch_links));
   const std::set<Guid>& changed = changes.gone_or_restarted;
+  // Another SM may have been the master during the pause, and a switch need not show that.
+  const auto is_switch = [&](Guid port) { return before->node_of(*before->find_port(port)).is_switch(); };
+  if (election_.must_look() && std::ranges::any_of(changed, is_switch)) cache_->invalidate_all(fabric);
   for (const Guid device : changed) {
     cache_->invalidate(device);
     to_reregister_.erase(device);
@@ -111,19 +145,31 @@ void StateManager::read_tables() {
   if (!context_.sharing->catch_up([this] { read_tables(); })) return;
   // Members may rest on names, and the policy that has just been taken may have others.
   if (context_.take_renaming()) refresh_fabric();
+  if (copied_view_.must_wait()) {
+    return context_.executor.offload([] {}, lifetime_.guard([this] { read_tables(); }));
+  }
+  if (!copied_view_.adopt(*cache_)) return sweep_heavily();
   const Fabric& fabric = *context_.fabric();
   if (cache_->plan_is_written && plan()->fabric.get() == &fabric &&
       plan()->config == context_.config()) {
     return make_plan();
   }
   auto places = retries_.worth_reading(fabric, cache_->blocks_to_read(fabric, *context_.config()));
+  std::erase_if(places, [&](BlockPlace place) { return cache_->tables.find(fabric, place) != nullptr; });
   reader_.read(fabric, std::move(places), cache_->tables, [this] {
     if (retries_.note_unanswered(*context_.fabric(), reader_.unanswered(), context_.now())) {
       return sweep_again();
     }
+    if (!copied_view_.check_samples(*cache_)) return sweep_heavily();
     if (!sa_) start_sa();
     make_plan();
   });
+}
+
+void StateManager::sweep_heavily() {
+  round_.suspects = {.everything = true};
+  request(round_);
+  sweep();
 }
 
 // LFT writes can be ordered safely only from known tables, and a read mostly fails because the
@@ -155,11 +201,20 @@ void StateManager::start_sa() {
             if (!id || !takes_reregister((*context_.fabric())[*id])) return;
             to_reregister_.insert(port);
             request({});
-          }};
-  const auto in_use = takeover_.inherit(plan::members_found(*context_.fabric(), cache_->tables));
+          },
+      .registered = [this](Guid port) { view_sender_.on_registered(port); }};
+  if (copied_view_.has_adopted_tables()) audit_.start();
+  sa::InheritedMembers inherited{context_.stored().aliases, context_.stored().mlids};
+  inherited.registrations = copied_view_.take_registrations();
+  for (const auto& [port, registered] : inherited.registrations) {
+    for (const sa::SharedMembership& one : registered.memberships) {
+      inherited.mlids[one.params.mgid] = one.mlid;
+    }
+  }
+  inherited.busy = takeover_.inherit(plan::members_found(*context_.fabric(), cache_->tables));
   sa_ = std::make_unique<sa::Server>(
       context_.transport, context_.window, hooks,
-      sa::InheritedMembers{context_.stored().aliases, context_.stored().mlids, in_use});
+      std::move(inherited));
 }
 
 void StateManager::make_plan() {
@@ -172,10 +227,13 @@ void StateManager::make_plan() {
                   .faults = retries_.to_plan_for(),
                   .rebalance = round_.rebalance,
                   .inherited = context_.sharing->has_inherited(),
-                  .knows_partitions = context_.sharing->knows_partitions()},
+                  .knows_partitions = context_.sharing->knows_partitions(),
+                  .inherited_routes = copied_view_.take_routes()},
        .to_reregister = to_reregister_},
       cache_, [this](const auto& result) {
-        election_.when_sole_master([this, result] { write(std::move(result->changes)); });
+    view_sender_.before_writes(*plan(), result->changes, [this, result] {
+      election_.when_sole_master([this, result] { write(std::move(result->changes)); });
+    });
       });
 }
 
@@ -185,6 +243,15 @@ void StateManager::on_long_pause() {
   if (!scheduler_.is_running() || std::exchange(was_paused_, true)) return;
   plan_is_outdated_ = true;
   if (writer_) start_over();
+}
+
+// A sweep under way may have passed the port of an SM that has started since.
+void StateManager::look_for_master() {
+  if (!scheduler_.is_running()) return request({});
+  plan_is_outdated_ = true;
+  if (!writer_ && !context_.discovery.is_sweeping()) return;
+  context_.discovery.cancel();
+  start_over();
 }
 
 void StateManager::on_poll_by_hidden_sm() {
@@ -205,7 +272,7 @@ void StateManager::start_over() {
 void StateManager::write(plan::Changes changes) {
   // With fewer than this to go, finishing is quicker than planning again.
   constexpr std::size_t writes_worth_abandoning = 5000;
-  if (plan_is_outdated_) return start_over();
+  if (plan_is_outdated_ || election_.must_look()) return start_over();
   writer_ = std::make_unique<SmpWriter>(context_.window, context_.discovery, *cache_, *plan(),
                                         retries_.history());
   const auto& next = scheduler_.pending();
@@ -289,6 +356,7 @@ void StateManager::finish_round(bool was_own_link_reset) {
 
   const bool will_retry = must_plan_again || retries_.is_unsettled();
   reporter_.update_problems(*plan(), retries_, cache_->ignored, will_retry);
+  if (!will_retry) view_sender_.on_settled();
   schedule_next_round(will_retry);
   if (will_retry) return;
   const auto outcome = reporter_.settle(*plan(), round_);

@@ -14,17 +14,23 @@
 #include "sm/manager/multicast_takeover.hpp"
 #include "sm/manager/round_planner.hpp"
 #include "sm/manager/round_reporter.hpp"
+#include "sm/manager/view_audit.hpp"
+#include "sm/manager/view_sender.hpp"
+#include "sm/manager/view_takeover.hpp"
 #include "sm/sa/server.hpp"
 
 namespace weft::sm {
 
 class StateManager {
  public:
-  StateManager(SmContext& context, ElectionDriver& election);
+  // `copied` is the last master's view, or null.
+  StateManager(SmContext& context, ElectionDriver& election, std::shared_ptr<CopiedView> copied);
 
   void request(const SweepRequest& sweep, Duration delay = {});
   // This process did not run for a while, so the round under way writes no more of its plan.
   void on_long_pause();
+  // The pause was long enough for a takeover, so nothing is written before another sweep.
+  void look_for_master();
   // Another master may have joined the subnet while a slow round was under way.
   void on_poll_by_hidden_sm();
   // Takes a P_Key block that a light sweep read. If it has changed, the port is programmed again.
@@ -53,8 +59,11 @@ class StateManager {
   [[nodiscard]] bool is_urgent() const;
   void start_round();
   void sweep();
+  void after_sweep();
   void refresh_fabric();
   void read_tables();
+  void sweep_heavily();
+  void distrust_tables(PortKey end_port);
   void sweep_again();
   void start_sa();
   void make_plan();
@@ -75,6 +84,9 @@ class StateManager {
   RoundReporter reporter_;
   RetryTracker retries_;
   MulticastTakeover takeover_;
+  ViewTakeover copied_view_;
+  ViewSender view_sender_;
+  ViewAudit audit_;
   Alarm finish_alarm_, replan_alarm_, retry_alarm_;
 
   std::unique_ptr<sa::Server> sa_;
@@ -87,6 +99,7 @@ class StateManager {
   Time round_started_{};
   std::unique_ptr<SmpWriter> writer_;
   bool was_paused_{}, plan_is_outdated_{}, abandoned_last_plan_{};
+  Lifetime lifetime_;
 };
 
 }  // namespace weft::sm

@@ -346,6 +346,9 @@ void LftPlanner::give_up() {
 }  // namespace
 
 LftPlan plan_lfts(const LftInputs& inputs, const RoutingEngines& engines) {
+  if (inputs.previous == nullptr && inputs.inherited.plan) {
+    return plan_inherited_lfts(inputs, engines);
+  }
   return LftPlanner{inputs, engines}.plan();
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "config/config.hpp"
@@ -38,6 +39,12 @@ struct LftPlan {
   std::optional<Problem> engine_refusal;  // why the engine that the config names is not in use
 };
 
+// The last master's routes, as its standby has copied and verified them.
+struct InheritedRoutes {
+  std::shared_ptr<const LftPlan> plan;
+  bool are_written{};  // the switches hold them, as far as the cache knows
+};
+
 struct LftInputs {
   std::shared_ptr<const Fabric> fabric;
   std::shared_ptr<const Addresses> addresses;
@@ -48,6 +55,7 @@ struct LftInputs {
   bool rebalance{};             // route from scratch
   bool must_fit_order{};        // adopted tables clashed with multicast, so repair them
   Time now{};
+  InheritedRoutes inherited;  // used only if there is no previous plan
 };
 
 // How long a cable must have been back before working routes move onto it.
@@ -62,6 +70,13 @@ struct RoutingEngines {
 
 // Never returns tables with a hazard, unless the config allows credit loops.
 LftPlan plan_lfts(const LftInputs& inputs, const RoutingEngines& engines = {});
+
+// The first plan after a takeover, which goes on from the inherited routes and their baseline.
+LftPlan plan_inherited_lfts(LftInputs inputs, const RoutingEngines& engines);
+
+// For a standby: verifies the cached LFTs as they are. The sequence is that of the master's
+// Up*/Down* order. Only `fabric`, `addresses`, `cache`, `avoided` and `previous` count.
+LftPlan verified_copy(const LftInputs& inputs, std::span<const NodeId> sequence);
 
 // What the switches will forward by, when some of them keep the LFTs that they have.
 struct FrozenLfts {

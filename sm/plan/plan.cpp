@@ -106,7 +106,8 @@ void plan_routes(Plan& plan, const Inputs& inputs, bool must_fit_order) {
                                      .avoided = plan.avoided,
                                      .rebalance = inputs.rebalance,
                                      .must_fit_order = must_fit_order,
-                                     .now = inputs.now}));
+                                     .now = inputs.now,
+                                     .inherited = inputs.inherited_routes}));
     append(plan.notes, plan.unicast->notes);
     const std::vector<NodeId>& frozen = plan.exclusions->frozen_lfts;
     plan.frozen = frozen.empty()

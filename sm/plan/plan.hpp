@@ -60,6 +60,7 @@ struct Inputs {
   bool inherited{};         // the fabric was another master's, and no operator has reloaded since
   bool knows_partitions{};  // these are the partitions that the other master went by
   Time now{};
+  InheritedRoutes inherited_routes;
 };
 
 Plan make_plan(const Inputs& inputs);

@@ -108,7 +108,10 @@ void MulticastGroups::change_params(Group& group, const GroupParams& params) {
     other.mgid = mgid;
     for (const auto& [name, member] : other.members) ports.insert(member.port);
   }
-  for (const Guid port : ports) listener_.must_rejoin(port);
+  for (const Guid port : ports) {
+    listener_.membership_changed(port);
+    listener_.must_rejoin(port);
+  }
 }
 
 const Group* MulticastGroups::create(const GroupParams& params, bool configured) {
@@ -170,6 +173,16 @@ void MulticastGroups::forget(Guid port, std::optional<Guid> name) {
   }
 }
 
+void MulticastGroups::remove_abandoned() {
+  for (auto at = groups_.begin(); at != groups_.end();) remove_if_abandoned(Gid{(at++)->first});
+}
+
+const std::set<MulticastGroups::Membership>& MulticastGroups::memberships_of(Guid port) const {
+  static const std::set<Membership> none;
+  const auto usage = usage_.find(port);
+  return usage == usage_.end() ? none : usage->second.memberships;
+}
+
 void MulticastGroups::add_usage(const Membership& membership, const Member& member) {
   PortUsage& sponsor = usage_[member.sponsor];
   sponsor.memberships.insert(membership);
@@ -198,6 +211,7 @@ void MulticastGroups::set_state(Group& group, std::map<Guid, Member>::iterator m
     remove_usage({group.mgid, member->first}, before);
     group.members.erase(member);
   }
+  listener_.membership_changed(before.port);
   if (mlids_.update(group.mlid, before.port, before.state, state)) listener_.changed();
 }
 

@@ -50,7 +50,10 @@ class MulticastGroups {
     std::function<void(const Group&, SaTrap)> created_or_deleted;
     std::function<void(Guid port)> must_rejoin;  // the parameters of one of its groups changed
     EventSink report;
+    std::function<void(Guid port)> membership_changed = [](Guid) {};
   };
+
+  using Membership = std::pair<Gid, Guid>;  // a group, and the GUID or alias that joined it
 
   MulticastGroups(MlidTable mlids, Listener listener);
 
@@ -72,10 +75,12 @@ class MulticastGroups {
   void leave(Gid mgid, Guid name, std::uint8_t state);
   // Ends the port's own and sponsored memberships, or only those of one of its GUIDs.
   void forget(Guid port, std::optional<Guid> name = {});
+  // Removes the groups that are not configured and have no full member.
+  void remove_abandoned();
+  // The port's own, and those that it sponsors.
+  [[nodiscard]] const std::set<Membership>& memberships_of(Guid port) const;
 
  private:
-  using Membership = std::pair<Gid, Guid>;
-
   struct PortUsage {
     std::set<Membership> memberships;
     unsigned limited{};

@@ -44,12 +44,14 @@ Server::Server(mad::Transport& transport, mad::Window& window, Hooks hooks,
                      subscriptions_.announce_group(*subnet_, trap, group.mgid, group.key);
                    },
                .must_rejoin = hooks_.rejoin,
-               .report = hooks_.report}},
+               .report = hooks_.report,
+               .membership_changed = hooks_.registered}},
       refused_joins_{window.executor(), hooks_.report},
-      services_{window.executor(), aliases_},
-      subscriptions_{window, statistics_},
+      services_{window.executor(), aliases_, hooks_.registered},
+      subscriptions_{window, statistics_, hooks_.registered},
       scheduler_{transport, window.executor(), operations(), hooks_.read_blocks, statistics_},
-      burst_{window.executor()} {}
+      burst_{window.executor()},
+      inherited_{std::move(inheritance.registrations)} {}
 
 // Planning between the requests of a burst would delay their replies, and be done many times.
 void Server::on_change(Duration waited) {
@@ -122,6 +124,7 @@ void Server::publish(std::shared_ptr<const Snapshot> snapshot) {
   if (before) report_port_changes(*before);
   aliases_.reconcile(*subnet_);
   groups_.reconcile(*subnet_);
+  if (!inherited_.empty()) restore_inherited();
 }
 
 // Subscribers talk to a new port at once. So a port that is not Active yet is announced with the

@@ -18,6 +18,7 @@ struct InheritedMembers {
   Aliases aliases;
   std::map<Gid, Lid> mlids;  // a group that is created again gets this MLID
   std::vector<Lid> busy;     // MLIDs found in the MFTs, which no other group gets for now
+  RegistrationsByPort registrations;  // taken up with the first snapshot
 };
 
 struct Hooks {
@@ -29,6 +30,8 @@ struct Hooks {
   // A reload has changed the MTU or another parameter of one of this port's groups. The port learns
   // of that only by joining again, which ClientReregister makes it do.
   std::function<void(Guid port)> rejoin = [](Guid) {};
+  // registrations_of() this port may have changed.
+  std::function<void(Guid port)> registered = [](Guid) {};
 };
 
 class Server {
@@ -61,12 +64,15 @@ class Server {
   // The latest comes first. An entry goes when its port does join that group.
   [[nodiscard]] std::vector<RefusedJoin> refused_joins() const { return refused_joins_.all(); }
   [[nodiscard]] Statistics statistics() const;
+  [[nodiscard]] Registrations registrations_of(Guid port) const;
 
  private:
   std::vector<Operation> operations();
   void answer_from(std::shared_ptr<const Snapshot> snapshot);
   void report_port_changes(const SubnetView& before);
   void on_change(Duration waited = {});
+  void restore_inherited();
+  void restore(const SharedMembership& shared);
 
   Hooks hooks_;
   Statistics statistics_;
@@ -80,6 +86,7 @@ class Server {
   RequestScheduler scheduler_;
   std::vector<Guid> unannounced_;  // new ports that were not yet Active
   Alarm burst_;
+  RegistrationsByPort inherited_;
 };
 
 // A standby asks the master's SA for the MLID of each group. With no answer, the map is empty.

@@ -57,6 +57,7 @@ Answer ServiceRecords::set(const Request& request) {
   const auto lease = record.get<std::uint32_t>(service::lease);
   services_.insert_or_assign(
       key, Entry{record, lease == endless_lease ? Time::max() : now + std::chrono::seconds{lease}});
+  changed_(key.owner);
   return as_shown_to(request, record);
 }
 
@@ -67,6 +68,7 @@ Answer ServiceRecords::remove(const Request& request) {
   }
   const auto removed = services_.extract(std::get<Key>(named));
   if (!removed || removed.mapped().expires <= executor_.now()) return SaStatus::no_records;
+  changed_(removed.key().owner);
   return as_shown_to(request, removed.mapped().record);
 }
 
@@ -92,6 +94,33 @@ std::size_t ServiceRecords::count() const {
       services_, [&](const auto& entry) { return entry.second.expires > executor_.now(); });
 }
 
+std::vector<SharedService> ServiceRecords::shared_of(Guid port) const {
+  std::vector<SharedService> shared;
+  for (auto at = services_.lower_bound({.owner = port});
+       at != services_.end() && at->first.owner == port; ++at) {
+    const Entry& entry = at->second;
+    const bool has_key = std::ranges::any_of(entry.record.bytes_of(service::key),
+                                             [](std::uint8_t byte) { return byte != 0; });
+    if (!has_key && entry.expires > executor_.now()) shared.push_back({entry.record, entry.expires});
+  }
+  return shared;
+}
+
+void ServiceRecords::restore(const SubnetView& subnet, Guid port, const SharedService& shared) {
+  const auto gid = shared.record.get<Gid>(service::gid);
+  const PKey key = pkey_of_service(shared.record);
+  const PortId owner = subnet.port_of(port);
+  if (owner == no_port || !subnet.is_member(owner, key)) return;
+  if (!gid.is_multicast() && aliases_.resolve(subnet, Guid{gid.interface_id}).port != owner) return;
+  const std::size_t registered = remove_if(port, [](const Key&, const Entry&) { return false; });
+  if (registered >= subnet.config().sa.services_per_port) return;
+  services_.insert_or_assign(Key{.owner = port,
+                                 .id = shared.record.get(service::id),
+                                 .gid = gid.is_multicast() ? gid : Gid{0, gid.interface_id},
+                                 .partition = partition_of(key)},
+                             Entry{shared.record, shared.expires});
+}
+
 std::size_t ServiceRecords::remove_if(Guid port,
                                       const std::function<bool(const Key&, const Entry&)>& test) {
   std::size_t left = 0;
@@ -99,6 +128,7 @@ std::size_t ServiceRecords::remove_if(Guid port,
   while (entry != services_.end() && entry->first.owner == port) {
     if (test(entry->first, entry->second)) {
       entry = services_.erase(entry);
+      changed_(port);
     } else {
       ++entry;
       ++left;

@@ -64,6 +64,7 @@ Answer Subscriptions::set(const Request& request) {
   if (subscribe == 0) {
     if (same == subscriptions.end()) return SaStatus::invalid;
     subscriptions.erase(same);
+    changed_(request.caller_guid());
     return query;
   }
 
@@ -77,6 +78,7 @@ Answer Subscriptions::set(const Request& request) {
   } else {
     return SaStatus::no_resources;
   }
+  changed_(request.caller_guid());
   return query;
 }
 
@@ -171,8 +173,23 @@ void Subscriptions::deliver(const SubnetView& subnet, const Record& notice, cons
 }
 
 void Subscriptions::forget(Guid port) {
-  by_port_.erase(port);
+  if (by_port_.erase(port) > 0) changed_(port);
   reports_.forget(port);
+}
+
+std::vector<SharedSubscription> Subscriptions::shared_of(Guid port) const {
+  std::vector<SharedSubscription> shared;
+  const auto found = by_port_.find(port);
+  if (found == by_port_.end()) return shared;
+  for (const Subscription& one : found->second) shared.push_back({one.info, one.address, one.trusted});
+  return shared;
+}
+
+void Subscriptions::restore(const SubnetView& subnet, Guid port, const SharedSubscription& shared) {
+  if (subnet.port_of(port) == no_port) return;
+  std::vector<Subscription>& subscriptions = by_port_[port];
+  if (subscriptions.size() >= subnet.config().sa.subscriptions_per_port) return;
+  subscriptions.push_back({filter_of(shared.info), shared.address, shared.trusted, shared.info});
 }
 
 std::size_t Subscriptions::count() const {

@@ -1,16 +1,21 @@
 // Serves InformInfo and InformInfoRecord, and sends each Notice to the ports that subscribe to it.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <utility>
+#include <vector>
 
 #include "sm/sa/query.hpp"
+#include "sm/sa/registrations.hpp"
 #include "sm/sa/report_sender.hpp"
 
 namespace weft::sa {
 
 class Subscriptions {
  public:
-  Subscriptions(mad::Window& window, Statistics& statistics) : reports_{window, statistics} {}
+  Subscriptions(mad::Window& window, Statistics& statistics, std::function<void(Guid port)> changed)
+      : reports_{window, statistics}, changed_{std::move(changed)} {}
 
   Answer set(const Request& request);
   [[nodiscard]] Answer find(const Request& request) const;
@@ -22,6 +27,9 @@ class Subscriptions {
 
   void forget(Guid port);
   [[nodiscard]] std::size_t count() const;
+
+  [[nodiscard]] std::vector<SharedSubscription> shared_of(Guid port) const;
+  void restore(const SubnetView& subnet, Guid port, const SharedSubscription& shared);
 
  private:
   struct Filter {
@@ -57,6 +65,7 @@ class Subscriptions {
 
   std::map<Guid, std::vector<Subscription>> by_port_;
   ReportSender reports_;
+  std::function<void(Guid port)> changed_;
 };
 
 }  // namespace weft::sa

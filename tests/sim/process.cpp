@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "mad/header.hpp"
 
@@ -128,11 +129,28 @@ void Process::receive(Delivery delivery) {
                      delivery.timed_out};
   run([this, packet = std::move(packet)] {
     if (on_packet) on_packet(packet);
-  });
+  }, true);
 }
 
-void Process::run(Task task) {
-  if (paused_ || !backlog_.empty()) {
+void Process::take_turn() {
+  const auto self = self_;
+  for (const auto& queue : {std::exchange(tasks_of_turn_, {}), std::exchange(packets_of_turn_, {})}) {
+    for (const Task& task : queue) {
+      if (*self == nullptr) return;
+      paused_ || !backlog_.empty() ? backlog_.push_back(task) : task();
+    }
+  }
+}
+
+void Process::run(Task task, bool is_packet) {
+  const bool awaits_turn = !tasks_of_turn_.empty() || !packets_of_turn_.empty();
+  if (between_turns > 0s || awaits_turn) {
+    (is_packet ? packets_of_turn_ : tasks_of_turn_).push_back(std::move(task));
+    if (awaits_turn) return;
+    network_.clock.after(between_turns, [self = self_] {
+      if (*self != nullptr) (*self)->take_turn();
+    });
+  } else if (paused_ || !backlog_.empty()) {
     backlog_.push_back(std::move(task));
   } else {
     task();

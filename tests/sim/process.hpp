@@ -37,11 +37,15 @@ class Process final : public mad::Transport, public Executor {
 
   std::function<void(const mad::Packet&)> on_packet;
   Duration offload_time = 1ms;  // that each job takes
+  // A process that is starved of CPU runs its loop only this often. Each turn runs the tasks that
+  // are due, and then reads the packets that had come by its start.
+  Duration between_turns{};
 
  private:
   int agent_for(std::uint8_t management_class);
   void receive(Delivery delivery);
-  void run(Task task);
+  void run(Task task, bool is_packet = false);
+  void take_turn();
 
   Network& network_;
   Port& port_;
@@ -49,7 +53,7 @@ class Process final : public mad::Transport, public Executor {
   std::map<std::uint8_t, int> agents_;  // by class
   bool holds_issm_{};
   bool paused_{};
-  std::deque<Task> backlog_;
+  std::deque<Task> backlog_, tasks_of_turn_, packets_of_turn_;
   Time worker_free_;
   std::shared_ptr<Process*> self_;  // null once killed
 };
