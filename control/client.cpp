@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <set>
 #include <utility>
 
 #include <poll.h>
@@ -10,6 +11,8 @@
 #include <sys/un.h>
 
 #include "base/descriptor.hpp"
+#include "control/local_subnets.hpp"
+#include "control/request_kinds.hpp"
 
 namespace weft::control {
 namespace {
@@ -22,6 +25,7 @@ class DaemonConnection {
   DaemonConnection(std::string path, Descriptor fd) : path_{std::move(path)}, fd_{std::move(fd)} {}
 
   [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] const std::string& path() const { return path_; }
 
   // A daemon that refuses the request may have closed already; its reply says why.
   void send(const Request& request) const {
@@ -75,7 +79,7 @@ class DaemonConnection {
   std::string unread_;
 };
 
-std::optional<DaemonConnection> connect_to(const std::string& path) {
+std::optional<DaemonConnection> connect_to(const std::string& path, bool as_reader = false) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.size() >= sizeof address.sun_path) return std::nullopt;
   path.copy(address.sun_path, path.size());
@@ -86,8 +90,11 @@ std::optional<DaemonConnection> connect_to(const std::string& path) {
     return DaemonConnection{path, std::move(fd)};
   }
   if (errno == EACCES || errno == EPERM) {
+    if (as_reader) return std::nullopt;
+    if (auto reader = connect_to(readers_socket(path), true)) return reader;
     throw Error{{"no-permission", path, "this user may not talk to weftd",
-                 "Run as root, or join the group that daemon.socket_group names."}};
+                 "Run as root, or join the group that daemon.socket_group or "
+                 "daemon.socket_read_group names."}};
   }
   if (errno == EAGAIN) {
     throw Error{{"no-answer", path, "weftd accepts no connection", "See its log."}};
@@ -102,7 +109,8 @@ std::vector<DaemonConnection> connect_to_all(const std::string& socket) {
   }
   if (daemons.empty()) {
     throw Error{{"no-daemon", socket, "no weftd is listening here",
-                 "Start it with `systemctl start weftd`, or name its socket with --socket."}};
+                 "`weft sms` shows where the subnet managers run. If weftd should be running "
+                 "here, see `systemctl status weftd`, or name its socket with --socket."}};
   }
   return daemons;
 }
@@ -112,23 +120,50 @@ bool needs_one_subnet(const Request& request) {
   return !request.nodes.empty() || request.command == "handover";
 }
 
-// Leaves only the daemon that serves the chosen port.
-void narrow_to_one(std::vector<DaemonConnection>& daemons, const std::string& socket,
-                   const Request& request) {
-  std::vector<DaemonConnection> chosen;
-  std::string choices;
-  for (const std::string& path : socket_paths(socket)) {
-    auto probe = connect_to(path);
-    if (!probe) continue;
-    probe->send({.command = "sms", .ca = request.ca, .port = request.port});
-    const Reply reply = probe->await_reply(10s);
-    for (const SubnetReport& subnet : reply.subnets)
-      add_port_flags(choices, subnet.ca, subnet.port);
-    if (auto daemon = reply.subnets.empty() ? std::nullopt : connect_to(path)) {
-      chosen.push_back(std::move(*daemon));
+// The chosen ports of each daemon, with the SMs that they know.
+std::vector<std::vector<SubnetReport>> survey(const std::vector<DaemonConnection>& daemons,
+                                              const Request& request) {
+  std::vector<std::vector<SubnetReport>> ports;
+  for (const DaemonConnection& daemon : daemons) {
+    auto probe = connect_to(daemon.path());
+    if (probe) probe->send({.command = "sms", .ca = request.ca, .port = request.port});
+    ports.push_back(probe ? probe->await_reply(10s).subnets : std::vector<SubnetReport>{});
+  }
+  return ports;
+}
+
+// Two ports are on one subnet if each knows the other's SM.
+SameSubnet by_known_sms(const std::vector<std::vector<SubnetReport>>& ports) {
+  std::set<std::pair<Guid, Guid>> knows;
+  for (const auto& reports : ports) {
+    for (const SubnetReport& report : reports) {
+      for (const KnownSm& known : report.election.value_or(Election{}).managers) {
+        knows.emplace(report.guid, known.guid);
+        for (const OtherPort& other : report.other_ports) knows.emplace(other.guid, known.guid);
+      }
     }
   }
-  if (chosen.size() > 1) {
+  return [knows](Guid a, Guid b) { return knows.contains({a, b}) && knows.contains({b, a}); };
+}
+
+// Leaves one daemon for each subnet, so that no standby passes a request to a master that has got
+// it too.
+void narrow_by_subnet(std::vector<DaemonConnection>& daemons,
+                      const std::vector<std::vector<SubnetReport>>& ports, const Request& request) {
+  std::vector<SubnetReport> subnets;
+  for (const auto& reports : ports) subnets.insert(subnets.end(), reports.begin(), reports.end());
+  merge_ports_of_one_subnet(subnets, by_known_sms(ports));
+  std::vector<DaemonConnection> chosen;
+  std::string choices;
+  for (std::size_t i = 0; i < daemons.size(); ++i) {
+    const std::size_t known = choices.size();
+    for (const SubnetReport& own : ports[i]) {
+      if (std::ranges::count(subnets, own.guid, &SubnetReport::guid) == 0) continue;
+      add_port_flags(choices, own.ca, own.port);
+    }
+    if (choices.size() > known) chosen.push_back(std::move(daemons[i]));
+  }
+  if (chosen.size() > 1 && needs_one_subnet(request)) {
     throw Error{{"ambiguous-subnet", "this host", "runs several weftd",
                  fmt::format("Pick one with {}.", choices)}};
   }
@@ -182,10 +217,18 @@ std::vector<std::string> socket_paths(const std::string& socket) {
   return paths;
 }
 
+std::string readers_socket(const std::string& path) { return path + ".read"; }
+
 Reply ask(const std::string& socket, const Request& request, Duration timeout) {
   std::vector<DaemonConnection> daemons = connect_to_all(socket);
-  if (daemons.size() > 1 && needs_one_subnet(request)) narrow_to_one(daemons, socket, request);
-  return ask_all(daemons, request, timeout);
+  if (daemons.size() == 1) return ask_all(daemons, request, timeout);
+  const auto ports = survey(daemons, request);
+  if (traits_of(request).needs_master || needs_one_subnet(request)) {
+    narrow_by_subnet(daemons, ports, request);
+  }
+  Reply reply = ask_all(daemons, request, timeout);
+  merge_ports_of_one_subnet(reply.subnets, by_known_sms(ports));
+  return reply;
 }
 
 std::vector<std::string> ask_each(const std::string& socket, const Request& request,

@@ -12,6 +12,8 @@ namespace weft::control {
 
 // The first daemon listens at the path itself, and further ones at PATH.2, PATH.3 and so on.
 std::vector<std::string> socket_paths(const std::string& socket);
+// Beside each is another for daemon.socket_read_group, if that is set.
+std::string readers_socket(const std::string& path);
 
 // Asks every daemon that listens there, and merges the replies. Throws Error: no-daemon,
 // no-permission, no-answer, or what the daemon found wrong with the request.

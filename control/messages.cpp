@@ -64,6 +64,7 @@ void json_fields(MaybeConst<Lease> auto& m, auto& field) {
 }
 void json_fields(MaybeConst<Partition> auto& m, auto& field) {
   field("pkey", m.pkey)("name", m.name)("sl", m.sl)("ipoib_mtu", m.ipoib_mtu)("members", m.members);
+  field("details_hidden", m.details_hidden);
 }
 void json_fields(MaybeConst<PathRecord> auto& m, auto& field) {
   field("source_lid", m.source_lid)("destination_lid", m.destination_lid)("pkey", m.pkey);

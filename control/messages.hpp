@@ -128,6 +128,7 @@ struct Partition {
   std::uint8_t sl{};
   std::optional<unsigned> ipoib_mtu;
   std::vector<PartitionMember> members;
+  bool details_hidden{};  // the SA does not show this host its SL and its IPoIB group
 };
 
 struct PathRecord {

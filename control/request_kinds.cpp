@@ -12,6 +12,7 @@ struct RequestRow {
 };
 
 constexpr bool at_master = true;
+constexpr bool with_dry_run = true;
 
 constexpr auto request_rows = std::to_array<RequestRow>({
     {"status", {Effect::reads}},
@@ -22,16 +23,16 @@ constexpr auto request_rows = std::to_array<RequestRow>({
     {"forget", {Effect::acts}},
     {"groups", {Effect::reads, at_master}},
     {"partitions", {Effect::reads, at_master}},
-    {"partition-edit", {Effect::widens, at_master}},
+    {"partition-edit", {Effect::widens, at_master, with_dry_run}},
     {"export-partitions", {Effect::reads, at_master}},
     {"leases", {Effect::reads, at_master}},
-    {"forget-leases", {Effect::acts, at_master}},
+    {"forget-leases", {Effect::acts, at_master, with_dry_run}},
     {"path", {Effect::reads, at_master}},
-    {"reload", {Effect::widens}},  // each host reads its own file
+    {"reload", {Effect::widens, !at_master, with_dry_run}},  // each host reads its own file
     {"sweep", {Effect::acts, at_master}},
     {"handover", {Effect::acts, at_master}},
-    {"drain", {Effect::acts, at_master}},
-    {"undrain", {Effect::acts, at_master}},
+    {"drain", {Effect::acts, at_master, with_dry_run}},
+    {"undrain", {Effect::acts, at_master, with_dry_run}},
 });
 
 }  // namespace

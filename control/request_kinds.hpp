@@ -15,6 +15,7 @@ enum class Effect {
 struct RequestTraits {
   Effect effect = Effect::acts;
   bool needs_master{};  // a standby passes it on
+  bool has_dry_run{};
 };
 
 // A command that is not known counts as one that acts on the local daemon.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "control/local_subnets.hpp"
 #include "health/checks.hpp"
 #include "health/local_siblings.hpp"
 
@@ -12,7 +13,8 @@ const control::SubnetReport* daemon_report_of(const Evidence& evidence,
                                               const mad::LocalPort& port) {
   if (!evidence.daemon) return nullptr;
   const auto& subnets = evidence.daemon->subnets;
-  const auto found = std::ranges::find(subnets, port.guid, &control::SubnetReport::guid);
+  const auto found =
+      std::ranges::find_if(subnets, [&](const auto& one) { return covers_port(one, port.guid); });
   return found == subnets.end() ? nullptr : &*found;
 }
 
@@ -166,8 +168,9 @@ class LocalPortCheck {
     add(named_ != nullptr || !is_hosted_function(host_, local_),
         {"no-sm", name_of(port_),
          fmt::format("is {}: it has a link, but no subnet manager serves this port", port_.state),
-         port_.virtual_function ? "It needs an SM with virtual ports, such as NVIDIA's."
-                                : "Start weftd on one host of this subnet."});
+         port_.virtual_function
+             ? "It needs an SM with virtual ports, such as NVIDIA's."
+             : "If `weft sms` lists no master, start weftd on one host of this subnet."});
   }
 
   // Two lanes are a product since HDR100, and one lane since XDR.

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "discovery/master_work.hpp"
 #include "fabric/names.hpp"
+#include "fabric/same_host.hpp"
 #include "health/checks.hpp"
 
 namespace weft::health {
@@ -22,9 +23,12 @@ std::string why_standby(const Fabric& fabric, const SeenSm& own, const SeenSm& m
 void check_standbys(DiagnosisContext& context, const SeenSm& master) {
   const Fabric& fabric = context.fabric;
   bool any = false;
+  bool any_elsewhere = false;
   for (const SeenSm& manager : context.subnet.managers) {
     if (manager.state != SmState::standby) continue;
     any = true;
+    if (are_in_one_host(fabric.node_of(manager.port), fabric.node_of(master.port))) continue;
+    any_elsewhere = true;
     if (fabric[manager.port].node != fabric[fabric.origin()].node) continue;
     context.add(
         {"sm-standby", name_of(fabric, manager.port),
@@ -35,8 +39,10 @@ void check_standbys(DiagnosisContext& context, const SeenSm& master) {
          "To make it the master, give it the higher priority, or stop the other SM."},
         {manager.port});
   }
-  if (any) return;
-  context.add({"no-standby", name_of(fabric, master.port), "is the only subnet manager",
+  if (any_elsewhere) return;
+  context.add({"no-standby", name_of(fabric, master.port),
+               any ? "has standbys only on its own host, which would fail together with it"
+                   : "is the only subnet manager",
                "Run weftd on a second host too, and it takes over if this one fails."},
               {master.port});
 }

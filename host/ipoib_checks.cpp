@@ -17,7 +17,7 @@ Problem why_not_joined(const Interface& interface) {
   if (port && port->state != PortState::active) {
     return because("ipoib-port-not-active", fmt::format(": {} is {}", name_of(*port), port->state),
                    port->state == PortState::down ? "Check the cable."
-                                                  : "Start a subnet manager, such as weftd.");
+                                                  : "If `weft sms` lists no master, start weftd.");
   }
   const auto is_ours = [&](PKey key) { return partition_of(key) == partition_of(interface.pkey); };
   if (port && std::ranges::none_of(port->pkeys, is_ours)) {

@@ -15,7 +15,7 @@ class SaClient {
 
   // Empty if no record matches. Throws Error if the SA does not answer, or refuses the query.
   std::vector<mad::Record> ask(mad::Method method, const mad::Record& query,
-                               std::uint32_t modifier = 0);
+                               std::uint32_t modifier = 0, std::uint64_t sa_key = 0);
 
   [[nodiscard]] mad::Session& session() { return session_; }
 

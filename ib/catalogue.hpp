@@ -51,7 +51,7 @@ inline constexpr CatalogueEntry catalogue[] = {
 {"port-not-active", "There is a master, but a link stays in Init or Armed, though both of its ends answer.", error},
 {"sm-silent", "A port shows IsSM, but no SM answers there.", warning},
 {"sm-standby", "The local SM is a standby. The finding says why.", info},
-{"no-standby", "No other SM could take over from the master.", info},
+{"no-standby", "No SM on another host could take over from the master.", info},
 {"config-not-in-force", "The local `weftd` is a standby, so the master's config applies and not its own.", info},
 // ## Nodes
 {"node-silent", "A link is up, but the node behind it does not answer.", error},
@@ -276,6 +276,7 @@ inline constexpr CatalogueEntry catalogue[] = {
 {"started", "`weftd` has started."},
 {"stopped", "`weftd` has ended, and has left the fabric running."},
 {"reloaded", "The config has been read again."},
+{"requested", "Someone has asked the master for a sweep or a handover."},
 {"needs-restart", "A changed setting takes effect only when `weftd` starts."},
 {"interrupted", "`weftd --once` or `--dry-run` was stopped before it had finished."},
 {"port-opened", "A local port is now served."},

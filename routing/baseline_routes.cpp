@@ -92,6 +92,10 @@ bool BaselineRoutes::is_outgrown(const Fabric& fabric, const Wiring& wiring) con
          4 * wiring.size() > 5 * (wiring_->size() + few);
 }
 
+bool BaselineRoutes::covers(const Wiring& wiring) const {
+  return std::ranges::includes(*wiring_, wiring);
+}
+
 Routes BaselineRoutes::restore(const RoutesView& now, const std::shared_ptr<const Wiring>& wiring,
                                std::span<const PortId> avoided) {
   const Graph graph{now.fabric, now.addresses, avoided};

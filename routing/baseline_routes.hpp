@@ -64,6 +64,8 @@ class BaselineRoutes {
   // at another rate, their share of the load.
   Routes restore(const RoutesView& now, const std::shared_ptr<const Wiring>& wiring,
                  std::span<const PortId> avoided);
+  // Whether the baseline had all of these cables, so that restore() knows the routes on them.
+  [[nodiscard]] bool covers(const Wiring& wiring) const;
 
   [[nodiscard]] const Guids& switches() const { return switches_; }
   [[nodiscard]] const UpDownOrder& order() const { return order_; }

@@ -14,7 +14,6 @@ std::vector<PortId> usable_cables(const Fabric& fabric, std::span<const PortId> 
     if (fabric[end].is_cabled()) shunned[std::min(end, fabric[end].peer)] = Mark::yes;
   }
   std::vector<PortId> cables;
-  std::vector<PortId> reserve;
   boost::disjoint_sets_with_storage<> components{fabric.switches().size()};
   const auto component = [&](PortId port) { return components.find_set(raw(fabric[port].node)); };
   const auto joins_components = [&](PortId end) {
@@ -28,16 +27,16 @@ std::vector<PortId> usable_cables(const Fabric& fabric, std::span<const PortId> 
       if (peer == no_port || peer < end) continue;
       const NodeId to = fabric[peer].node;
       if (to == at || !fabric.is_switch(to)) continue;
-      if (shunned[end] == Mark::yes) {
-        reserve.push_back(end);
-      } else {
-        cables.push_back(end);
-        joins_components(end);
-      }
+      if (shunned[end] == Mark::yes) continue;
+      cables.push_back(end);
+      joins_components(end);
     }
   }
-  for (const PortId end : reserve) {
-    if (joins_components(end)) cables.push_back(end);
+  // Where some are needed, those that come first are taken.
+  for (const PortId end : avoided) {
+    const bool joins_switches = fabric[end].is_cabled() && fabric.node_of(end).is_switch() &&
+                                fabric.is_switch(fabric.far_node(end));
+    if (joins_switches && joins_components(end)) cables.push_back(std::min(end, fabric[end].peer));
   }
   return cables;
 }

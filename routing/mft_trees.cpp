@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "routing/graph.hpp"
+
 namespace weft::routing {
 
 // A tree while it is being built.
@@ -167,9 +169,13 @@ class TreeBuilder::PartialTree {
 TreeBuilder::TreeBuilder(const Fabric& fabric, const UpDownOrder& order,
                          std::span<const PortId> avoided)
     : fabric_{fabric}, order_{order}, uplinks_(fabric.switches().size()) {
+  // Where avoided cables are needed, multicast takes the same ones as unicast.
+  std::vector<PortId> usable =
+      avoided.empty() ? std::vector<PortId>{} : usable_cables(fabric, avoided);
+  std::ranges::sort(usable);
   const auto is_avoided = [&](const Uplink& link) {
-    return std::ranges::any_of(
-        avoided, [&](PortId end) { return end == link.port || end == fabric[link.port].peer; });
+    return !avoided.empty() &&
+           !std::ranges::binary_search(usable, std::min(link.port, fabric[link.port].peer));
   };
   for (const NodeId at : fabric.switches()) {
     auto& uplinks = uplinks_[raw(at)];

@@ -41,6 +41,7 @@ constexpr std::array<KeyFlag, 22> key_flags{{
     {"--state-dir", "DIR", "daemon.state_directory", "Where LIDs and events are kept"},
     {"--socket", "PATH", "daemon.socket", "The control socket"},
     {"--socket-group", "GROUP", "daemon.socket_group", "Who may use the socket besides root"},
+    {"--socket-read-group", "GROUP", "daemon.socket_read_group", "Who may use it only to read"},
     {"--log-file,--log_file,-f", "FILE", "daemon.log_file", "Log here, not to standard error"},
     {"--log-level", "LEVEL", "daemon.log_level", "debug, info, warning or error"},
     {"--event-program", "FILE", "daemon.event_program", "Run for each event, with JSON as input"},

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
+#include "control/local_subnets.hpp"
+#include "control/request_kinds.hpp"
 #include "fabric/resolve.hpp"
+#include "sm/daemon/handover.hpp"
 #include "sm/daemon/partition_requests.hpp"
 #include "sm/daemon/subnet_reports.hpp"
 
@@ -36,6 +40,14 @@ std::string flags_for(const std::vector<ServedPort*>& ports) {
   return flags;
 }
 
+// A drained switch may be gone for good, and then only its GUID can name it.
+std::optional<PortKey> drained_by_guid(const ServedPort& served, const std::string& words) {
+  for (const PortKey& place : served.drained()) {
+    if (words == name_by_guid(place)) return place;
+  }
+  return std::nullopt;
+}
+
 // The one port whose subnet has all the nodes that the request names.
 ServedPort& port_reaching_nodes(const std::vector<ServedPort*>& chosen,
                                 const control::Request& request) {
@@ -43,11 +55,10 @@ ServedPort& port_reaching_nodes(const std::vector<ServedPort*>& chosen,
   std::ranges::copy_if(chosen, std::back_inserter(fitting), [&](const ServedPort* served) {
     const auto fabric = served->manager().status().fabric;
     return std::ranges::none_of(request.nodes, [&](const std::string& node) {
-      return places_named(*fabric, node).empty();
+      return places_named(*fabric, node).empty() && !drained_by_guid(*served, node);
     });
   });
   if (fitting.size() == 1) return *fitting.front();
-  if (chosen.size() == 1) return *chosen.front();  // resolving the names will give a better error
   if (fitting.empty()) {
     throw Error{{"no-common-subnet", request.nodes.front(),
                  request.nodes.size() == 1
@@ -59,50 +70,46 @@ ServedPort& port_reaching_nodes(const std::vector<ServedPort*>& chosen,
                fmt::format("Pick one with {}.", flags_for(fitting))}};
 }
 
-PortKey place_to_drain(const ServedPort& served, const control::Request& request) {
+std::vector<PortKey> places_to_drain(const ServedPort& served, const std::string& words) {
+  if (const auto place = drained_by_guid(served, words)) return {*place};
   const auto fabric = served.manager().status().fabric;
-  const std::string& words = request.nodes.front();
-  // A drained switch may be gone for good, and then only its GUID can name it.
-  for (const PortKey& place : served.drained()) {
-    if (words == name_by_guid(place)) return place;
+  std::vector<PortKey> places;
+  for (const std::string& name : names_in(*fabric, words)) {
+    const NamedPlace named = resolve(*fabric, name);
+    const bool is_whole_switch = named.port == no_port && fabric->is_switch(named.node);
+    const PortId port = is_whole_switch         ? (*fabric)[named.node].first_port
+                        : named.port != no_port ? named.port
+                                                : resolve_port(*fabric, name);
+    if (std::ranges::count(places, fabric->key(port)) == 0) places.push_back(fabric->key(port));
   }
-  const NamedPlace named = resolve(*fabric, words);
-  if (named.port != no_port) return fabric->key(named.port);
-  if (fabric->is_switch(named.node)) return {(*fabric)[named.node].guid(), management_port};
-  return fabric->key(resolve_port(*fabric, words));
-}
-
-// A host may have several ports in the subnet; the one that runs an SM is meant.
-Guid successor_named(const ServedPort& served, const std::string& words) {
-  const sm::Status status = served.manager().status();
-  const Fabric& fabric = *status.fabric;
-  const std::vector<NamedPlace> places = resolve_all(fabric, words);
-  for (const KnownSm& known : status.managers) {
-    const auto port = fabric.find_port(known.guid);
-    const auto names_it = [&](const NamedPlace& place) {
-      return place.port == no_port ? place.node == fabric[*port].node
-                                   : fabric.end_port_of(place.port) == *port;
-    };
-    if (port && !known.local && std::ranges::any_of(places, names_it)) return known.guid;
-  }
-  throw Error{{"no-such-sm", words, "runs no other subnet manager", "`weft sms` lists the SMs."}};
+  return places;
 }
 
 // A request that names a node is for one port only, in whose subnet the name is resolved.
 sm::AdminCommand admin_command_in(const ServedPort& served, const control::Request& request) {
   using enum sm::AdminCommand::Kind;
-  if (request.command == "sweep") return {request.rebalance ? rebalance : sweep};
-  if (request.command != "handover") {
-    return {.kind = request.command == "drain" ? drain : undrain,
-            .place = place_to_drain(served, request)};
+  const std::string asker = asker_of(request);
+  if (request.command == "sweep") {
+    return {.kind = request.rebalance ? rebalance : sweep, .asker = asker};
   }
-  if (request.nodes.empty()) return {hand_over};
-  return {.kind = hand_over, .successor = successor_named(served, request.nodes.front())};
+  return {.kind = request.command == "drain" ? drain : undrain,
+          .asker = asker,
+          .drain_order = {.places = places_to_drain(served, request.nodes.front()),
+                          .dry_run = request.dry_run,
+                          .with_hosts = request.with_hosts}};
 }
 
-}  // namespace
+// Each must see the other, since a standby's view may be a few seconds old.
+bool share_subnet(const ServedPort* a, const ServedPort* b) {
+  const auto sees = [](const ServedPort* from, const ServedPort* other) {
+    const auto fabric = from->manager().status().fabric;
+    const auto port = fabric->find_port(other->local_port().guid);
+    return port && (*fabric)[*port].is_cabled();
+  };
+  return a != nullptr && b != nullptr && sees(a, b) && sees(b, a);
+}
 
-std::vector<ServedPort*> chosen_ports(const ServedPorts& ports, const control::Request& request) {
+std::vector<ServedPort*> matching_ports(const ServedPorts& ports, const control::Request& request) {
   const mad::PortChoice choice{.adapter = request.ca, .number = request.port};
   std::vector<ServedPort*> chosen = ports.all();
   std::erase_if(chosen,
@@ -115,16 +122,81 @@ std::vector<ServedPort*> chosen_ports(const ServedPorts& ports, const control::R
   return chosen;
 }
 
+}  // namespace
+
+ServedPort* find_served(const ServedPorts& ports, Guid port) {
+  for (ServedPort* served : ports.all()) {
+    if (served->local_port().guid == port) return served;
+  }
+  return nullptr;
+}
+
+std::vector<ServedPort*> chosen_ports(const ServedPorts& ports, const control::Request& request) {
+  const auto claim = [](const ServedPort* served) {
+    const SmState state = served->manager().status().state;
+    return std::pair{state == SmState::master, state == SmState::standby};
+  };
+  std::vector<ServedPort*> chosen;
+  for (ServedPort* served : matching_ports(ports, request)) {
+    const auto known = std::ranges::find_if(chosen, std::bind_front(share_subnet, served));
+    if (known == chosen.end()) {
+      chosen.push_back(served);
+    } else if (claim(served) > claim(*known)) {
+      *known = served;
+    }
+  }
+  return chosen;
+}
+
+std::vector<ServedPort*> ports_meant(const ServedPorts& ports, const control::Request& request) {
+  const auto* kind = std::ranges::find(request_kinds, request.command, &RequestKind::command);
+  std::vector<ServedPort*> chosen = chosen_ports(ports, request);
+  if (kind == request_kinds.end() || request.nodes.empty() || chosen.size() < 2) return chosen;
+  return {&port_reaching_nodes(chosen, request)};
+}
+
+void merge_local_ports(const ServedPorts& ports, control::Reply& reply) {
+  merge_ports_of_one_subnet(reply.subnets, [&](Guid a, Guid b) {
+    return share_subnet(find_served(ports, a), find_served(ports, b));
+  });
+}
+
+control::SubnetReport heading_now(const ServedPorts& ports, const mad::LocalPort& port) {
+  const ServedPort* served = find_served(ports, port.guid);
+  return report_heading(port, served != nullptr ? served->manager().status() : sm::Status{});
+}
+
+void ask_each(const ServedPorts& ports, const std::vector<ServedPort*>& chosen,
+              const ReplyHandler& reply,
+              const std::function<void(ServedPort&, const ReplyHandler&)>& ask) {
+  if (chosen.size() == 1) return ask(*chosen.front(), reply);
+  const auto parts = std::make_shared<std::vector<control::Reply>>(chosen.size());
+  const auto left = std::make_shared<std::size_t>(chosen.size());
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    ask(*chosen[i], [=, &ports, port = chosen[i]->local_port()](control::Reply part) {
+      if (part.error) {
+        part.subnets = {heading_now(ports, port)};
+        part.subnets.front().refusal = part.error;
+      }
+      (*parts)[i] = std::move(part);
+      if (--*left > 0) return;
+      control::Reply whole;
+      for (control::Reply& one : *parts) {
+        std::ranges::move(one.subnets, std::back_inserter(whole.subnets));
+        std::ranges::move(one.notes, std::back_inserter(whole.notes));
+        std::ranges::move(one.problems, std::back_inserter(whole.problems));
+      }
+      reply(std::move(whole));
+    });
+  }
+}
+
 void execute_and_reply(const ServedPorts& ports, const std::vector<ServedPort*>& chosen,
                        const sm::AdminCommand& command, ReplyHandler reply) {
   execute_on_all(chosen, command, [&ports, reply = std::move(reply)](const auto& outcomes) {
     control::Reply answer;
     for (const auto& [port, outcome] : outcomes) {
-      sm::Status status;  // stays empty if the port has gone meanwhile
-      for (const ServedPort* one : ports.all()) {
-        if (one->local_port().guid == port.guid) status = one->manager().status();
-      }
-      add_outcome(answer.subnets.emplace_back(report_heading(port, status)), outcome);
+      add_outcome(answer.subnets.emplace_back(heading_now(ports, port)), outcome);
     }
     reply(std::move(answer));
   });
@@ -142,10 +214,17 @@ void answer_request(const ServedPorts& ports, const control::Request& request,
     throw Error{{"bad-message", request.command, "was given the wrong number of nodes", ""}};
   }
 
-  std::vector<ServedPort*> chosen = chosen_ports(ports, request);
+  // Every port has its own problems, and only the master has the rest.
+  const std::vector<ServedPort*> chosen = control::traits_of(request).needs_master
+                                              ? ports_meant(ports, request)
+                                              : matching_ports(ports, request);
   if (chosen.empty()) return reply({.problems = ports.unserved()});
-  if (!request.nodes.empty()) chosen = {&port_reaching_nodes(chosen, request)};
 
+  if (request.command == "handover") {
+    return ask_each(ports, chosen, reply, [&](ServedPort& served, const ReplyHandler& part) {
+      hand_over_and_reply(ports, served, request, part);
+    });
+  }
   if (!kind->is_query) {
     return execute_and_reply(ports, chosen, admin_command_in(*chosen.front(), request), reply);
   }
@@ -157,8 +236,13 @@ void answer_request(const ServedPorts& ports, const control::Request& request,
     if (report.summary && ports.loaded()->replaced_engine) {
       report.summary->engine_replaced = ports.loaded()->replaced_engine;
     }
+    if (report.election) {
+      report.election->on_masters_host =
+          sms_on_masters_host(served->manager().status(), ports.host());
+    }
     if (report.spare) answer.notes.push_back(spare_note(served->local_port()));
   }
+  merge_local_ports(ports, answer);
   reply(std::move(answer));
 }
 

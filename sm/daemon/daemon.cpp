@@ -3,6 +3,8 @@
 #include <csignal>
 
 #include "base/text.hpp"
+#include "control/request_kinds.hpp"
+#include "sm/daemon/askers.hpp"
 #include "sm/daemon/subnet_reports.hpp"
 
 namespace weft::weftd {
@@ -25,8 +27,19 @@ std::vector<Problem> changes_needing_restart(const config::Daemon& old, const co
   compare("daemon.state_directory", &config::Daemon::state_directory);
   compare("daemon.socket", &config::Daemon::socket);
   compare("daemon.socket_group", &config::Daemon::socket_group);
+  compare("daemon.socket_read_group", &config::Daemon::socket_read_group);
   compare("daemon.metrics_listen", &config::Daemon::metrics_listen);
   return notes;
+}
+
+sm::AdminCommand config_command(sm::AdminCommand::Kind kind, const std::vector<ServedPort*>& ports,
+                                const LoadedConfig& loaded, bool force) {
+  sm::AdminCommand command{.kind = kind, .config = {loaded, &loaded->config}, .force = force};
+  for (const ServedPort* served : ports) {
+    command.local_priorities[served->local_port().guid] =
+        served->config_for_port(loaded->config)->election.priority;
+  }
+  return command;
 }
 
 }  // namespace
@@ -39,7 +52,7 @@ Daemon::Daemon(const DaemonContext& context, Log& log, SystemdNotifier& systemd,
       systemd_{systemd},
       history_{history},
       sources_{std::move(sources)},
-      ports_{context, std::move(loaded)},
+      ports_{with_passed_commands(context), std::move(loaded)},
       at_start_{ports_.loaded()->config.daemon} {
   loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGUSR1}, [this](int signal) { on_signal(signal); });
   // The sockets come first, so that weftd has not yet set IsSM on any port if they fail.
@@ -56,7 +69,7 @@ Daemon::Daemon(const DaemonContext& context, Log& log, SystemdNotifier& systemd,
 
 void Daemon::open_control_socket() {
   try {
-    socket_.emplace(at_start_.socket, at_start_.socket_group);
+    socket_.emplace(at_start_.socket, at_start_.socket_group, at_start_.socket_read_group);
   } catch (const Error& error) {
     if (ports_.loaded()->origins.contains("daemon.socket")) throw;
     Problem problem = error.problem();
@@ -65,14 +78,28 @@ void Daemon::open_control_socket() {
   }
   history_.link_beside(socket_->path());
   log_.debug("listening at " + socket_->path());
-  control_.emplace(
-      loop_, socket_->take_listener(),
-      RequestLimits{.request_end = "\n",
-                    .max_request_bytes = control::max_request_bytes,
-                    .max_clients = 64,
-                    .too_long = refusal_line("bad-message", "takes no request of over 256 KiB"),
-                    .too_many = refusal_line("busy", "has too many clients")},
-      [this](const std::string& line, const ClientPointer& client) { on_request(line, client); });
+  const RequestLimits limits{
+      .request_end = "\n",
+      .max_request_bytes = control::max_request_bytes,
+      .max_clients = 64,
+      .too_long = refusal_line("bad-message", "takes no request of over 256 KiB"),
+      .too_many = refusal_line("busy", "has too many clients")};
+  const auto handler = [this](bool may_act) {
+    return [this, may_act](const std::string& line, const ClientPointer& client) {
+      on_request(line, client, may_act);
+    };
+  };
+  control_.emplace(loop_, socket_->take_listener(), limits, handler(true));
+  if (Descriptor readers = socket_->take_readers_listener()) {
+    control_for_readers_.emplace(loop_, std::move(readers), limits, handler(false));
+  }
+}
+
+DaemonContext Daemon::with_passed_commands(DaemonContext context) {
+  context.on_passed_command = [this](Guid port, const sm::PassedCommand& passed) {
+    passing_.take(port, passed);
+  };
+  return context;
 }
 
 void Daemon::on_signal(int signal) {
@@ -84,19 +111,47 @@ void Daemon::on_signal(int signal) {
   });
 }
 
-void Daemon::on_request(const std::string& line, const ClientPointer& client) {
+void Daemon::on_request(const std::string& line, const ClientPointer& client, bool may_act) {
   const ReplyHandler reply = [client](control::Reply answer) {
     answer.version = WEFT_VERSION;
     client->send(encode(answer));
   };
   try {
-    const control::Request request = control::decode_request(line);
+    control::Request request = control::decode_request(line);
     log_.debug("request " + printable(trimmed(line)));
-    if (request.dry_run && request.command != "reload" && request.command != "partition-edit" &&
-        request.command != "forget-leases") {
+    request.asker.reset();  // only the kernel's word counts
+    const bool acts = control::traits_of(request).effect != control::Effect::reads;
+    if (acts && !may_act) {
+      throw Error{{"read-only", request.command, "is not open to daemon.socket_read_group",
+                   "Run it as root, or as a member of daemon.socket_group."}};
+    }
+    if (request.command == "events" && !request.dry_run) return events_.answer(request, client);
+    const auto user = acts ? client->user() : std::nullopt;
+    if (!user) return route(request, reply);
+    const auto name = std::make_shared<std::string>();
+    user_lookups_.run([name, user] { *name = user_name(*user); },
+                      [this, name, request, reply]() mutable {
+                        request.asker = {*name, own_host_name(ports_)};
+                        route(request, reply);
+                      });
+  } catch (const Error& error) {
+    reply({.error = error.problem()});
+  }
+}
+
+void Daemon::route(const control::Request& request, const ReplyHandler& reply) {
+  try {
+    passing_.route(request, reply);
+  } catch (const Error& error) {
+    reply({.error = error.problem()});
+  }
+}
+
+void Daemon::carry_out(const control::Request& request, const ReplyHandler& reply) {
+  try {
+    if (request.dry_run && !control::traits_of(request).has_dry_run) {
       throw Error{{"bad-message", request.command, "has no dry run, and was not carried out", ""}};
     }
-    if (request.command == "events") return events_.answer(request, client);
     if (request.command == "cluster" || request.command == "forget") {
       return cluster_->answer(request, client);
     }
@@ -143,28 +198,29 @@ void Daemon::reload(const control::Request& request, const ReplyHandler& reply) 
                        qos.policy ? "has new rules for the SLs of paths" : "is no longer applied",
                        "Hosts keep the SLs of the paths that they have, until they ask again."});
     }
-    const auto reply_with_notes = [notes, request, reply](control::Reply answer) {
+    const auto reply_with_notes = [this, notes, request, reply](control::Reply answer) {
       answer.notes = notes;
       std::erase_if(answer.subnets, [&](const control::SubnetReport& subnet) {
         return request.ca.value_or(subnet.ca) != subnet.ca ||
                request.port.value_or(subnet.port) != subnet.port;
       });
+      merge_local_ports(ports_, answer);
       reply(std::move(answer));
     };
-    if (!request.dry_run) return apply_config(load->loaded, request.force, reply_with_notes);
+    if (!request.dry_run) return apply_config(load->loaded, request, reply_with_notes);
     execute_and_reply(ports_, ports_.all(),
-                      {.kind = sm::AdminCommand::Kind::preview,
-                       .config = {load->loaded, &load->loaded->config},
-                       .force = request.force},
+                      config_command(sm::AdminCommand::Kind::preview, ports_.all(), load->loaded, request.force),
                       reply_with_notes);
   });
 }
 
-void Daemon::apply_config(const LoadedConfig& loaded, bool force, const ReplyHandler& reply) {
+void Daemon::apply_config(const LoadedConfig& loaded, const control::Request& request,
+                          const ReplyHandler& reply) {
   const std::string source = loaded->file.empty() ? "the config" : loaded->file;
   events_.set_program(loaded->config.daemon.event_program);
   history_.reconfigure(loaded->config.daemon);
-  events_.report({Severity::info, {"reloaded", source, "was read again", ""}});
+  events_.report({Severity::info,
+                  sm::with_asker({"reloaded", source, "was read again", ""}, asker_of(request))});
   for (const Finding& note : loaded->notes) events_.report(note);
   for (Problem& note : changes_needing_restart(at_start_, loaded->config.daemon)) {
     events_.report({Severity::warning, std::move(note)});
@@ -175,10 +231,8 @@ void Daemon::apply_config(const LoadedConfig& loaded, bool force, const ReplyHan
       kept, [&](ServedPort* one) { return !is_wanted(one->local_port(), loaded->config.ports); });
   ports_.reconfigure(loaded);
   reopen_log();
-  execute_and_reply(
-      ports_, kept,
-      {.kind = sm::AdminCommand::Kind::reload, .config = {loaded, &loaded->config}, .force = force},
-      reply);
+  execute_and_reply(ports_, kept, config_command(sm::AdminCommand::Kind::reload, kept, loaded, request.force),
+                    reply);
 }
 
 void Daemon::reopen_log() {

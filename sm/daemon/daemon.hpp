@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "sm/daemon/cluster_service.hpp"
-#include "sm/daemon/control_requests.hpp"
+#include "sm/daemon/command_passing.hpp"
 #include "sm/daemon/history_keeper.hpp"
 #include "sm/daemon/listening_sockets.hpp"
 #include "sm/daemon/metrics_exporter.hpp"
@@ -22,9 +22,14 @@ class Daemon {
  private:
   void open_control_socket();
   void on_signal(int signal);
-  void on_request(const std::string& line, const ClientPointer& client);
+  DaemonContext with_passed_commands(DaemonContext context);
+  void on_request(const std::string& line, const ClientPointer& client, bool may_act);
+  void route(const control::Request& request, const ReplyHandler& reply);
+  // Any request but for events, whether it came from the socket or from another host.
+  void carry_out(const control::Request& request, const ReplyHandler& reply);
   void reload(const control::Request& request, const ReplyHandler& reply);
-  void apply_config(const LoadedConfig& loaded, bool force, const ReplyHandler& reply);
+  void apply_config(const LoadedConfig& loaded, const control::Request& request,
+                    const ReplyHandler& reply);
   void reopen_log();
   void show_status();
   void stop();
@@ -36,15 +41,17 @@ class Daemon {
   HistoryKeeper& history_;
   config::Sources sources_;
   ServedPorts ports_;
+  CommandPassing passing_{ports_, std::bind_front(&Daemon::carry_out, this)};
   config::Daemon at_start_;
   std::optional<ClusterService> cluster_;
   std::optional<ControlSocket> socket_;
-  std::optional<RequestServer> control_;
+  std::optional<RequestServer> control_, control_for_readers_;
   std::optional<MetricsExporter> exporter_;
   Alarm next_status_{loop_};
   unsigned reloads_queued_{};
   bool stopping_{};
   WorkerThread loader_{loop_};
+  WorkerThread user_lookups_{loop_};
 };
 
 }  // namespace weft::weftd

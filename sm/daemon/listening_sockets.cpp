@@ -26,10 +26,11 @@ constexpr auto no_group = static_cast<gid_t>(-1);  // which chown() leaves as it
                "Name another with --socket."}};
 }
 
-gid_t group_named(const std::string& name) {
+gid_t group_named(const std::string& name, const char* key) {
+  if (name.empty()) return no_group;
   if (const group* found = ::getgrnam(name.c_str())) return found->gr_gid;
   if (const auto number = parse_number(name)) return static_cast<gid_t>(*number);
-  throw Error{{"no-such-group", "daemon.socket_group", fmt::format("there is no group '{}'", name),
+  throw Error{{"no-such-group", key, fmt::format("there is no group '{}'", name),
                fmt::format("Create it with `groupadd --system {}`.", name)}};
 }
 
@@ -39,6 +40,11 @@ Descriptor try_to_lock(const std::string& socket) {
   Descriptor lock{::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
   if (!lock) refuse_socket(socket, errno_text(errno));
   return ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(lock) : Descriptor{};
+}
+
+void remove_socket(const std::string& path) {
+  struct stat found{};
+  if (::lstat(path.c_str(), &found) == 0 && S_ISSOCK(found.st_mode)) ::unlink(path.c_str());
 }
 
 Descriptor listen_at(const std::string& path, gid_t group) {
@@ -64,20 +70,30 @@ Descriptor listen_at(const std::string& path, gid_t group) {
 
 }  // namespace
 
-ControlSocket::ControlSocket(const std::string& socket, const std::string& group) {
-  const gid_t group_id = group.empty() ? no_group : group_named(group);
+ControlSocket::ControlSocket(const std::string& socket, const std::string& group,
+                             const std::string& readers) {
+  const gid_t group_id = group_named(group, "daemon.socket_group");
+  const gid_t readers_id = group_named(readers, "daemon.socket_read_group");
   if (const auto error = make_directory_of(socket)) refuse_socket(socket, error.message());
   for (const std::string& path : control::socket_paths(socket)) {
     lock_ = try_to_lock(path);
     if (!lock_) continue;
     listener_ = listen_at(path, group_id);
+    if (readers_id != no_group) {
+      readers_listener_ = listen_at(control::readers_socket(path), readers_id);
+    } else {
+      remove_socket(control::readers_socket(path));  // a killed daemon's
+    }
     path_ = path;
     return;
   }
   refuse_socket(socket, "too many daemons share it");
 }
 
-ControlSocket::~ControlSocket() { ::unlink(path_.c_str()); }
+ControlSocket::~ControlSocket() {
+  ::unlink(path_.c_str());
+  remove_socket(control::readers_socket(path_));
+}
 
 Descriptor listen_on_tcp(const std::string& where) {
   const auto refuse = [&](std::string_view why) {

@@ -49,7 +49,8 @@ void send_page(Client& client, const std::shared_ptr<const std::string>& page) {
 
 // `server` is null on a standby.
 void add_manager_metrics(discovery::Metrics& metrics, std::string_view subnet,
-                         const sm::Status& status, const sa::Server* server) {
+                         const sm::Status& status, const sa::Server* server,
+                         const mad::LocalHost& host) {
   const auto labels = discovery::Labels{}.with("subnet", subnet);
   const auto add = [&](std::string_view name, std::string_view help, auto value) {
     metrics.add(name, help, labels, value);
@@ -64,10 +65,8 @@ void add_manager_metrics(discovery::Metrics& metrics, std::string_view subnet,
     metrics.add("weft_subnet_health", "1 for the subnet's health.",
                 labels.with("health", to_string(health)), health == status.health ? 1 : 0);
   }
-  const std::size_t standbys = std::ranges::count_if(status.managers, [](const KnownSm& known) {
-    return known.state == SmState::standby && !known.ignored && (known.local || known.answers);
-  });
-  add("weft_subnet_standbys", "SMs that are ready to take over.", standbys);
+  add("weft_subnet_standbys", "SMs on other hosts than the master's that are ready to take over.",
+      standbys_elsewhere(status, host));
   add("weft_subnet_problems", "Problems that `weft status` lists.", status.problems.size());
   add("weft_sm_differences", "Differences between the configs of the subnet's SMs.",
       status.differences.size());
@@ -148,7 +147,8 @@ void MetricsExporter::begin_scrape() {
                       {}, spares);
   for (ServedPort* served : in_use) {
     const sm::Status status = served->manager().status();
-    add_manager_metrics(scrape->metrics, served->label(), status, served->manager().sa_server());
+    add_manager_metrics(scrape->metrics, served->label(), status, served->manager().sa_server(),
+                        ports_.host());
     if (status.state != SmState::master) continue;
     ++scrape->unread;
     served->read_counters(

@@ -25,9 +25,17 @@ class Connection final : public Client, public std::enable_shared_from_this<Conn
  public:
   using RequestHandler = std::function<void(std::optional<std::string>, const ClientPointer&)>;
 
-  Connection(EventLoop& loop, int fd) : stream_{loop.context(), fd}, deadline_{loop} {}
+  Connection(EventLoop& loop, int fd) : fd_{fd}, stream_{loop.context(), fd}, deadline_{loop} {}
 
   [[nodiscard]] bool is_open() const override { return stream_.is_open(); }
+
+  [[nodiscard]] std::optional<uid_t> user() const override {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    const bool is_known =
+        is_open() && ::getsockopt(fd_, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    return is_known ? std::optional{peer.uid} : std::nullopt;
+  }
 
   // The handler gets no request if that is too long.
   void read_request(const RequestLimits& limits, RequestHandler handler) {
@@ -76,6 +84,7 @@ class Connection final : public Client, public std::enable_shared_from_this<Conn
                              });
   }
 
+  int fd_;  // owned by the stream
   Stream stream_;
   Alarm deadline_;
   std::string request_;

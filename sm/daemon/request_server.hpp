@@ -4,7 +4,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+
+#include <sys/types.h>
 
 #include "base/descriptor.hpp"
 #include "sm/daemon/event_loop.hpp"
@@ -18,6 +21,8 @@ class Client {
   virtual void send(std::shared_ptr<const std::string> bytes) = 0;
   void send(std::string bytes) { send(std::make_shared<const std::string>(std::move(bytes))); }
   [[nodiscard]] virtual bool is_open() const = 0;
+  // Of the process that connected to a Unix socket.
+  [[nodiscard]] virtual std::optional<uid_t> user() const { return std::nullopt; }
 };
 
 // The connection is closed when the last of these is gone and everything has been written.

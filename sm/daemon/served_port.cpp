@@ -72,6 +72,10 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
                     had_link_ = had_link_ || sees_link();
                     state_file_.store(state);
                   }};
+  hooks.take_command = [&loop = loop_, take = context.on_passed_command,
+                        guid = port.guid](const sm::PassedCommand& passed) {
+    if (take) loop.soon([=] { take(guid, passed); });
+  };
   state_file_.on_stored = [this](std::uint64_t count, const std::optional<Problem>& failure) {
     if (recorder_) recorder_->note_stored(count, failure);
     manager_->on_stored(count, failure);

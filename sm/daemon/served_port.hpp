@@ -26,6 +26,8 @@ struct DaemonContext {
   bool dry_run{};        // set IsSM on no port, and write no file
   // Gets each finished sample of a subnet's counters, on the loop. It may be empty.
   std::function<void(const std::string& subnet, const discovery::SamplePointer&)> on_sample;
+  // Gets the commands that other SMs pass to a local port, on the loop. It may be empty.
+  std::function<void(Guid port, const sm::PassedCommand&)> on_passed_command;
 };
 
 class ServedPort {
@@ -58,6 +60,7 @@ class ServedPort {
   }
   // count_hosts(), done once for each Fabric, because scripts poll the status.
   [[nodiscard]] std::size_t hosts_in(const std::shared_ptr<const Fabric>& fabric) const;
+  [[nodiscard]] sm::ConfigPointer config_for_port(const config::Config& config) const;
 
   // A config in the command gets this port's overrides. `done` runs from the loop, not from inside
   // the SM, so it may do anything. If the port is closed first, it gets a refusal.
@@ -71,7 +74,6 @@ class ServedPort {
   std::function<void(Guid from, const std::string& message)> on_neighbour;
 
  private:
-  [[nodiscard]] sm::ConfigPointer config_for_port(const config::Config& config) const;
   [[nodiscard]] bool sees_link() const;
   void tell_time();
   void on_packet(const mad::Packet& packet);

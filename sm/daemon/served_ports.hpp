@@ -28,6 +28,7 @@ class ServedPorts {
   [[nodiscard]] std::vector<ServedPort*> all() const;
   // Why a wanted port is not being served.
   [[nodiscard]] const std::vector<Problem>& unserved() const { return unserved_; }
+  [[nodiscard]] const mad::LocalHost& host() const { return host_; }
   [[nodiscard]] const LoadedConfig& loaded() const { return loaded_; }
 
  private:

@@ -7,6 +7,7 @@
 #include "fabric/hosts.hpp"
 #include "fabric/names.hpp"
 #include "fabric/resolve.hpp"
+#include "fabric/same_host.hpp"
 
 namespace weft::weftd {
 namespace {
@@ -163,7 +164,40 @@ void add_outcome(control::SubnetReport& subnet, const sm::Outcome& outcome) {
   if (outcome.refusal) return;
   subnet.outcome = {.writes = outcome.writes,
                     .seconds = std::chrono::duration<double>{outcome.took}.count(),
-                    .changes = outcome.changes};
+                    .changes = outcome.changes,
+                    .new_master = outcome.new_master};
+}
+
+std::vector<Guid> sms_on_masters_host(const sm::Status& status, const mad::LocalHost& host) {
+  const auto master = std::ranges::find_if(status.managers, [](const KnownSm& known) {
+    return known.state == SmState::master && !known.ignored;
+  });
+  if (master == status.managers.end()) return {};
+  const Fabric& fabric = *status.fabric;
+  // Adapters that have no host name are known to be in one host only there.
+  const auto is_local = [&](Guid port) {
+    return std::ranges::count(host.ports, port, &mad::LocalPort::guid) > 0;
+  };
+  const auto masters_port = fabric.find_port(master->guid);
+  std::vector<Guid> beside;
+  for (const KnownSm& known : status.managers) {
+    if (known.guid == master->guid) continue;
+    const auto port = fabric.find_port(known.guid);
+    if ((is_local(known.guid) && is_local(master->guid)) ||
+        (port && masters_port &&
+         are_in_one_host(fabric.node_of(*port), fabric.node_of(*masters_port)))) {
+      beside.push_back(known.guid);
+    }
+  }
+  return beside;
+}
+
+std::size_t standbys_elsewhere(const sm::Status& status, const mad::LocalHost& host) {
+  const std::vector<Guid> beside = sms_on_masters_host(status, host);
+  return std::ranges::count_if(status.managers, [&](const KnownSm& known) {
+    return known.state == SmState::standby && !known.ignored && known.answers &&
+           std::ranges::count(beside, known.guid) == 0;
+  });
 }
 
 std::string name_by_guid(PortKey place) {

@@ -12,6 +12,11 @@ std::string to_string(sm::Health health);
 control::SubnetReport report_heading(const mad::LocalPort& port, const sm::Status& status);
 void add_outcome(control::SubnetReport& subnet, const sm::Outcome& outcome);
 
+// The other SMs that would fail together with the master's host.
+std::vector<Guid> sms_on_masters_host(const sm::Status& status, const mad::LocalHost& host);
+// The number of standbys that would outlast it.
+std::size_t standbys_elsewhere(const sm::Status& status, const mad::LocalHost& host);
+
 // A switch or port that is not in the fabric has only its GUID, which `weft undrain` takes.
 std::string name_by_guid(PortKey place);
 

@@ -21,26 +21,38 @@ struct AdminCommand {
     forget_leases,
     preview_forgetting,
     set_clock,
+    pass_on,
+    answer,
+    stand_aside,
+    stand_by,
     tell_neighbour,
     share_event
   };
 
   Kind kind{};
   ConfigPointer config;             // reload and preview
-  std::optional<Guid> successor;    // hand_over, and whom tell_neighbour tells
+  std::optional<Guid> successor;    // hand_over, pass_on and tell_neighbour
   PortKey place;                    // drain and undrain
   std::string asker;                // "alice on node02", for the events; empty if no person asked
   partitions::Order partition;      // edit_partition
   std::vector<std::string> leases;  // forget_leases and preview_forgetting
   std::uint64_t wall_seconds{};     // set_clock
-  std::string message;              // tell_neighbour
+  std::string message;              // pass_on, answer and tell_neighbour
   bool force{};                     // reload and preview
   Finding event;                    // share_event
   std::optional<bool> cleared;      // share_event
+  DrainOrder drain_order;           // drain and undrain; with no places, it is for `place`
+  std::uint64_t ticket{};           // answer
+  // reload and preview: the priorities that the same config gives this daemon's ports.
+  std::map<Guid, std::uint8_t> local_priorities;
 };
 
 inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHandler done) {
   using enum AdminCommand::Kind;
+  if (command.config) manager.expect_priorities(command.local_priorities);
+  if (command.kind == hand_over) manager.note_request("a handover", command.asker);
+  if (command.kind == sweep) manager.note_request("a heavy sweep", command.asker);
+  if (command.kind == rebalance) manager.note_request("new routes", command.asker);
   switch (command.kind) {
     case start: return manager.start(std::move(done));
     case stop: return manager.stop([done = std::move(done)] { done({}); });
@@ -61,7 +73,17 @@ inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHand
       return manager.tell_neighbour(command.successor.value_or(Guid{}), command.message,
                                     std::move(done));
     case drain:
-    case undrain: return manager.drain(command.place, command.kind == drain, std::move(done));
+    case undrain: {
+      DrainOrder order = command.drain_order;
+      if (order.places.empty()) order.places = {command.place};
+      order.undrains = command.kind == undrain;
+      return manager.drain(std::move(order), command.asker, std::move(done));
+    }
+    case pass_on:
+      return manager.pass_on(command.successor.value_or(Guid{}), command.message, std::move(done));
+    case answer: manager.answer(command.ticket, command.message); return done({});
+    case stand_aside:
+    case stand_by: manager.stand_aside(command.kind == stand_aside); return done({});
   }
 }
 

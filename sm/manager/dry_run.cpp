@@ -5,17 +5,26 @@
 
 #include "discovery/adaptive_routing.hpp"
 #include "discovery/gaps.hpp"
+#include "fabric/draft.hpp"
 #include "fabric/names.hpp"
 #include "sm/manager/link_speeds.hpp"
+#include "sm/manager/reload_effects.hpp"
 
 namespace weft::sm {
 
-DryRun::DryRun(SmContext& context, ConfigPointer config)
-    : config_{std::move(config)},
+DryRun::DryRun(SmContext& context, ConfigPointer config, Basis basis)
+    : context_{context},
+      config_{std::move(config)},
+      basis_{std::move(basis)},
       discovery_{context.window, context.config()->keys.m_key},
       reader_{context.window, discovery_},
       planner_{context},
       batch_{context.window} {}
+
+StateManager* DryRun::running_master() const {
+  StateManager* master = basis_.master();
+  return master != nullptr && master->snapshot() ? master : nullptr;
+}
 
 void DryRun::start(OutcomeHandler done) {
   done_ = std::move(done);
@@ -28,6 +37,11 @@ void DryRun::read_tables() {
   const PortId origin = fabric_->origin();
   if (origin == no_port || (fabric_->switches().empty() && !(*fabric_)[origin].info.link_is_up())) {
     return std::exchange(done_, {})({.refusal = local_link_down(*fabric_)});
+  }
+  if (const auto master = fabric_->find_port(basis_.for_master.value_or(Guid{}))) {
+    Draft draft{*fabric_};
+    draft.origin = fabric_->key(*master);
+    fabric_ = std::make_shared<const Fabric>(draft.build());
   }
   reader_.read(*fabric_, cache_->blocks_to_read(*fabric_, *config_), cache_->tables,
                [this] { read_vendor_attributes(); });
@@ -50,11 +64,21 @@ void DryRun::read_vendor_attributes() {
 }
 
 void DryRun::plan() {
-  planner_.make_plan({.inputs = {.fabric = fabric_,
-                                 .config = config_,
-                                 .groups = plan::members_found(*fabric_, cache_->tables)},
-                      .is_dry_run = true},
-                     cache_, [this](const auto& result) { finish(*result); });
+  RoundPlanner::Job job;
+  if (StateManager* master = running_master()) {
+    job.inputs = master->next_job().inputs;
+    job.inputs.aliases = {};  // their tables have not been read, and no reload writes them
+    planner_.start_from(master->planner());
+    cache_->ignored = master->cache().ignored;
+  } else {
+    job.inputs.groups = plan::members_found(*fabric_, cache_->tables);
+    if (!basis_.for_master) job.inputs.aliases = context_.stored().aliases;
+  }
+  job.inputs.fabric = fabric_;
+  job.inputs.config = config_;
+  job.inputs.inherited = basis_.in_force && running_master() == nullptr;
+  job.is_dry_run = true;
+  planner_.make_plan(std::move(job), cache_, [this](const auto& result) { finish(*result); });
 }
 
 void DryRun::finish(RoundPlanner::Result& result) {
@@ -62,6 +86,13 @@ void DryRun::finish(RoundPlanner::Result& result) {
   Outcome outcome{.writes = result.changes.size() + links.writes,
                   .changes = std::move(result.description),
                   .problems = discovery::gaps_in(*fabric_)};
+  if (basis_.in_force) {
+    const StateManager* master = running_master();
+    SaEffects effects = effects_on_sa(master != nullptr ? master->sa_server() : nullptr,
+                                      *basis_.in_force, *planner_.plan(), plan::Mood::would);
+    outcome.writes += effects.reregistrations;
+    std::ranges::move(effects.changes, std::back_inserter(outcome.changes));
+  }
   std::ranges::move(links.changes, std::back_inserter(outcome.changes));
   std::ranges::move(planner_.plan()->shortfalls(), std::back_inserter(outcome.problems));
   std::ranges::move(links.problems, std::back_inserter(outcome.problems));

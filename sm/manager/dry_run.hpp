@@ -1,28 +1,37 @@
-// A round that stops before the first Set. It discovers the fabric for itself, and plans as a
-// master would that starts now.
+// A round that stops before the first Set. It discovers the fabric for itself, and plans as
+// the running master would, or else as a master would that starts now.
 #pragma once
 
 #include <set>
 
 #include "discovery/table_reader.hpp"
-#include "sm/manager/round_planner.hpp"
+#include "sm/manager/state_manager.hpp"
 
 namespace weft::sm {
 
 class DryRun {
  public:
-  DryRun(SmContext& context, ConfigPointer config);
+  struct Basis {
+    std::function<StateManager*()> master;  // null unless this SM is the master
+    ConfigPointer in_force;                 // null if this SM has not joined the election
+    std::optional<Guid> for_master;         // plan as the master at this other port would
+  };
+
+  DryRun(SmContext& context, ConfigPointer config, Basis basis);
 
   // This object may be destroyed in `done`.
   void start(OutcomeHandler done);
 
  private:
+  [[nodiscard]] StateManager* running_master() const;
   void read_tables();
   void read_vendor_attributes();
   void plan();
   void finish(RoundPlanner::Result& result);
 
+  SmContext& context_;
   ConfigPointer config_;
+  Basis basis_;
   discovery::Discovery discovery_;
   discovery::TableReader reader_;
   std::shared_ptr<const Fabric> fabric_;

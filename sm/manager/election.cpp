@@ -292,7 +292,7 @@ Actions Election::accept_handover(const Inputs& in, Guid sender) {
 }
 
 std::optional<Actions> Election::hand_over(const Inputs& in, std::optional<Guid> to) {
-  const RemoteSm* sm = to ? find_sm(in.remote_sms, *to) : best_sm(in.remote_sms, SmState::standby);
+  const RemoteSm* sm = to ? find_sm(in.remote_sms, *to) : best_successor(in.remote_sms);
   if (!may_write() || sm == nullptr || !sm->says(SmState::standby) || sm->in_doubt) return {};
   shows_priority_0_ = true;
   return send_handover(in, *sm);

@@ -82,6 +82,7 @@ class Election {
   void set_idle(bool is_idle);
   // A reload puts this SM's own priority and partitions in force.
   void on_reload();
+  void stand_aside(bool aside) { shows_priority_0_ = aside && state() != SmState::master; }
 
   [[nodiscard]] SmState state() const;
   [[nodiscard]] SmInfo info(const Inputs& in) const;

@@ -74,6 +74,12 @@ void ElectionDriver::on_local_port(bool set_by_another_sm) {
   decide();
 }
 
+void ElectionDriver::on_reload() {
+  election_.on_reload();
+  // The same reload may change the priorities of this daemon's other SMs.
+  if (state() == SmState::master) sms_.doubt_all();
+}
+
 void ElectionDriver::when_sole_master(Task then) {
   when_sole_master_ = std::move(then);
   decide();

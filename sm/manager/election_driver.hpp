@@ -30,7 +30,8 @@ class ElectionDriver {
   void on_poll_tick();
   void on_pause(Duration pause) { run(election_.on_pause(inputs(), pause)); }
   void on_local_port(bool set_by_another_sm);
-  void on_reload() { election_.on_reload(); }
+  void on_reload();
+  void stand_aside(bool aside) { election_.stand_aside(aside); }
   // Answers a Get or Set of SMInfo.
   void on_sm_info(const mad::Packet& packet, const mad::Header& header);
 

@@ -1,35 +1,9 @@
 #include "sm/manager/election_status.hpp"
 
+#include "discovery/why_master.hpp"
+
 namespace weft::sm {
 namespace {
-
-std::string why_master(const std::vector<KnownSm>& managers) {
-  const KnownSm* master = nullptr;
-  const KnownSm* next = nullptr;
-  for (const KnownSm& sm : managers) {
-    if (sm.ignored) continue;
-    if (sm.state == SmState::master) {
-      if (master != nullptr) {
-        return fmt::format("{} and {} are both master, and the lower ranking one must hand over",
-                           master->name, sm.name);
-      }
-      master = &sm;
-    } else if (sm.answers && sm.state != SmState::not_active &&
-               (next == nullptr || sm.priority > next->priority)) {
-      next = &sm;
-    }
-  }
-  if (master == nullptr) return "there is no master yet";
-  if (next == nullptr) return fmt::format("{} is the only subnet manager", master->name);
-  if (master->priority == next->priority) {
-    return fmt::format("{} and {} both have priority {}, and {} {}", master->name, next->name,
-                       master->priority, master->name,
-                       master->guid < next->guid ? "has the lower GUID" : "was the master first");
-  }
-  return fmt::format("{} has priority {}, and {} has {}{}", master->name, master->priority,
-                     next->name, next->priority,
-                     master->priority < next->priority ? ", so a handover is due" : "");
-}
 
 // Why this SM would not take the subnet even if it had no master.
 std::optional<Problem> why_never_master(const SmContext& context, const ElectionDriver& election) {
@@ -61,7 +35,7 @@ void describe_election(const SmContext& context, const ElectionDriver& election,
                                .ignored = peer.why_ignored.has_value()});
     if (peer.why_ignored) status.problems.push_back(*peer.why_ignored);
   }
-  status.why_master = why_master(status.managers);
+  status.why_master = discovery::why_master(status.managers);
 
   const RemoteSm* leader = election.leader();
   if (leader != nullptr && own.state == SmState::master) {
@@ -72,6 +46,19 @@ void describe_election(const SmContext& context, const ElectionDriver& election,
                                : why_never_master(context, election).has_value()) {
     status.problems.push_back(why_not_master(context, election));
   }
+}
+
+std::vector<KnownSm> known_sms(const SmContext& context, const ElectionDriver& election) {
+  Status status;
+  describe_election(context, election, status);
+  return std::move(status.managers);
+}
+
+std::optional<KnownSm> known_master(const SmContext& context, const ElectionDriver& election) {
+  for (const KnownSm& sm : known_sms(context, election)) {
+    if (sm.state == SmState::master && !sm.ignored) return sm;
+  }
+  return std::nullopt;
 }
 
 Problem why_not_master(const SmContext& context, const ElectionDriver& election) {

@@ -11,5 +11,8 @@ void describe_election(const SmContext& context, const ElectionDriver& election,
 
 // Why an SM that is not the master cannot do what was asked.
 Problem why_not_master(const SmContext& context, const ElectionDriver& election);
+// This SM first, and then the others.
+std::vector<KnownSm> known_sms(const SmContext& context, const ElectionDriver& election);
+std::optional<KnownSm> known_master(const SmContext& context, const ElectionDriver& election);
 
 }  // namespace weft::sm

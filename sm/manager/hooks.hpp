@@ -22,6 +22,13 @@ struct SharedEvent {
   std::optional<bool> cleared;  // as in control::PastEvent
 };
 
+// An administrator's command that another SM has passed on.
+struct PassedCommand {
+  std::uint64_t ticket{};  // for Manager::answer()
+  std::string sender;      // the name of that SM
+  std::string command;     // untrusted
+};
+
 struct Hooks {
   EventSink report;
   // Called only when it has changed. Manager::on_stored() is to be told, later, how that went.
@@ -31,7 +38,14 @@ struct Hooks {
   std::function<void(Guid from, const std::string& message)> on_neighbour;
   // Another SM's event, for the history alone. After a restart it may be given again.
   std::function<void(const SharedEvent&)> report_shared;
+  std::function<void(PassedCommand)> take_command;
 };
+
+// "alice on node02", or empty if no person asked.
+inline Problem with_asker(Problem event, const std::string& asker) {
+  if (!asker.empty()) event.fault += " (asked by " + asker + ")";
+  return event;
+}
 
 using ConfigPointer = std::shared_ptr<const config::Config>;
 using OutcomeHandler = std::function<void(const Outcome&)>;

@@ -1,18 +1,18 @@
 #include "sm/manager/manager.hpp"
 
 #include <algorithm>
-#include <list>
-
 #include "base/lifetime.hpp"
 #include "fabric/names.hpp"
 #include "sm/manager/adaptive_routing_check.hpp"
-#include "sm/manager/dry_run.hpp"
+#include "sm/manager/command_relay.hpp"
+#include "sm/manager/drain_queue.hpp"
 #include "sm/manager/election_status.hpp"
 #include "sm/manager/lease_keeper.hpp"
 #include "sm/manager/light_sweep.hpp"
 #include "sm/manager/link_speeds.hpp"
 #include "sm/manager/partition_commands.hpp"
 #include "sm/manager/poll_timer.hpp"
+#include "sm/manager/reload_reporter.hpp"
 #include "sm/manager/standby_monitor.hpp"
 #include "sm/manager/state_manager.hpp"
 #include "sm/manager/state_sharing.hpp"
@@ -128,6 +128,7 @@ class Manager::Parts {
     return Problem{"not-ready", context.local_name(), "has no subnet that is up yet", "Try again."};
   }
 
+  StateManager* state_manager() { return master ? &master->state_manager : nullptr; }
   void await_new_master(Time asked, const OutcomeHandler& done);
   void on_smp(const mad::Packet& packet, const mad::Header& header);
 
@@ -143,7 +144,12 @@ class Manager::Parts {
        .run_round = [this](OutcomeHandler done) { request_round({}, std::move(done)); }}};
   std::optional<MasterRole> master;
   std::optional<StandbyMonitor> standby;
-  std::list<DryRun> previews;
+  CommandRelay relay{context, election.remote_sms()};
+  DrainQueue drains{context,
+                    {.master = [this] { return state_manager(); },
+                     .why_not_master = [this] { return why_not_master(context, election); }}};
+  ReloadReporter reloads{context, election, [this] { return state_manager(); },
+                         std::bind_front(&Parts::await_new_master, this)};
   std::vector<OutcomeHandler> waiters;  // handed to the next MasterRole, or refused
 
  private:
@@ -182,6 +188,7 @@ void Manager::Parts::on_master(bool sweep_is_fresh) {
   master->state_manager.request(
       {.suspects = {.everything = !is_known && !checks, .flagged_switches = true, .check = checks},
        .waiters = std::exchange(waiters, {})});
+  reloads.on_master();
 }
 
 void Manager::Parts::on_not_master() {
@@ -208,7 +215,7 @@ void Manager::Parts::await_new_master(Time asked, const OutcomeHandler& done) {
   constexpr Duration between_checks = 20ms;
   const Duration took = context.now() - asked;
   if (!standby || standby->health() != Health::starting || took >= longest_wait) {
-    return done({.took = took});
+    return done({.took = took, .new_master = known_master(context, election)});
   }
   context.executor.at(context.now() + between_checks,
                       lifetime_.guard([this, asked, done] { await_new_master(asked, done); }));
@@ -309,6 +316,7 @@ void Manager::sweep(bool rebalance, OutcomeHandler done) {
 }
 
 void Manager::reload(ConfigPointer config, OutcomeHandler done, bool force) {
+  done = parts_->reloads.with_mastership(config, std::move(done), force);
   parts_->context.configure(std::move(config));
   done = parts_->sharing.on_reload(force, std::move(done));
   parts_->election.on_reload();
@@ -319,14 +327,7 @@ void Manager::reload(ConfigPointer config, OutcomeHandler done, bool force) {
 }
 
 void Manager::preview(ConfigPointer config, OutcomeHandler done, bool force) {
-  auto& previews = parts_->previews;
-  const auto preview =
-      previews.emplace(previews.end(), parts_->context,
-                       parts_->context.config_after_reload(std::move(config), force));
-  preview->start([&previews, preview, done = std::move(done)](const Outcome& outcome) {
-    previews.erase(preview);
-    done(outcome);
-  });
+  parts_->reloads.preview(std::move(config), std::move(done), force);
 }
 
 void Manager::hand_over(std::optional<Guid> to, OutcomeHandler done) {
@@ -336,24 +337,27 @@ void Manager::hand_over(std::optional<Guid> to, OutcomeHandler done) {
       });
 }
 
-void Manager::drain(PortKey place, bool drained, OutcomeHandler done) {
-  SmContext& context = parts_->context;
-  if (!parts_->master) return done({.refusal = why_not_master(context, parts_->election)});
-  const Fabric& fabric = *context.fabric();
-  const auto port = fabric.find_port(place);
-  std::set<PortKey> places = context.stored().drained;
-  // A cable may have been drained by its other end.
-  places.erase(place);
-  if (port && fabric[*port].is_cabled()) places.erase(fabric.key(fabric[*port].peer));
-  if (drained) places.insert(place);
-  context.store(&StoredState::drained, places);
-  context.report(Severity::info, {drained ? Code{"drained"} : "undrained",
-                                  port ? cable_name(fabric, *port) : to_string(place.node),
-                                  drained ? "is kept out of the routes where there is another way"
-                                          : "may carry traffic again",
-                                  "",
-                                  {place}});
-  parts_->request_round({}, std::move(done));
+void Manager::stand_aside(bool aside) { parts_->election.stand_aside(aside); }
+
+void Manager::drain(DrainOrder order, std::string asker, OutcomeHandler done) {
+  parts_->drains.add(std::move(order), std::move(asker), std::move(done));
+}
+
+void Manager::note_request(std::string_view what, const std::string& asker) {
+  if (asker.empty() || !parts_->master) return;
+  parts_->context.report(Severity::info, {"requested", asker, fmt::format("asked for {}", what)});
+}
+
+void Manager::expect_priorities(std::map<Guid, std::uint8_t> priorities) {
+  parts_->reloads.expect_priorities(std::move(priorities));
+}
+
+void Manager::pass_on(Guid to, std::string command, OutcomeHandler done) {
+  parts_->relay.pass_on(to, std::move(command), std::move(done));
+}
+
+void Manager::answer(std::uint64_t ticket, std::string reply) {
+  parts_->relay.answer(ticket, std::move(reply));
 }
 
 void Manager::edit_partition(const partitions::Order& order, const std::string& asker,

@@ -8,6 +8,7 @@
 #include "base/executor.hpp"
 #include "mad/transport.hpp"
 #include "partitions/order.hpp"
+#include "sm/manager/drain_order.hpp"
 #include "sm/manager/hooks.hpp"
 #include "sm/sa/server.hpp"
 
@@ -38,9 +39,19 @@ class Manager {
   void reload(ConfigPointer config, OutcomeHandler done, bool force = false);
   // Says what this config would change, and sends no Set. A dry run calls it without start().
   void preview(ConfigPointer config, OutcomeHandler done, bool force = false);
-  // Hands over to the SM on this port, or else to the best standby.
+  // Hands over to the SM on this port, or else to the best standby, on another host if it can.
   void hand_over(std::optional<Guid> to, OutcomeHandler done);
-  void drain(PortKey place, bool drained, OutcomeHandler done);
+  // A standby shows priority 0 while it stands aside, as the old master does after a handover.
+  void stand_aside(bool aside);
+  // Ends when the switches' tables show it and it is stored, or else refuses and drains nothing.
+  void drain(DrainOrder order, std::string asker, OutcomeHandler done);
+  // Says in the events who asked for this, if anyone did and this is the master.
+  void note_request(std::string_view what, const std::string& asker);
+  // Before a reload or its dry run: the priorities that it gives the other SMs of this daemon.
+  void expect_priorities(std::map<Guid, std::uint8_t> priorities);
+  // These two are CommandRelay's.
+  void pass_on(Guid to, std::string command, OutcomeHandler done);
+  void answer(std::uint64_t ticket, std::string reply);
   // Ends when the P_Key tables are written and the edit is stored. Its problems are only its own.
   void edit_partition(const partitions::Order& order, const std::string& asker,
                       OutcomeHandler done);

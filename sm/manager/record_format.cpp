@@ -92,11 +92,13 @@ class RecordLayout {
   void layout(partitions::Order& it) {
     (*this)(it.action, it.name, it.members, it.limited, it.settings, it.dry_run);
   }
+  void layout(DrainOrder& it) { (*this)(it.places, it.undrains, it.dry_run, it.with_hosts); }
   void layout(AdminCommand& command) {
     (*this)(command.partition, command.leases, command.wall_seconds);
     (*this)(command.force, command.event.severity, command.event.what, command.cleared);
     (*this)(command.kind, command.config, command.successor, command.place, command.asker,
             command.message);
+    (*this)(command.drain_order, command.message, command.ticket, command.local_priorities);
   }
   void layout(config::Member& it) { (*this)(it.kind, it.guid, it.pattern, it.membership); }
   void layout(config::Group& it) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fabric/names.hpp"
+#include "fabric/same_host.hpp"
 #include "mad/attributes.hpp"
 #include "mad/port_info.hpp"
 #include "sm/manager/sm_context.hpp"
@@ -78,6 +79,15 @@ static std::variant<Lid, PeerFailure> locate(const RemoteSmMap& sms, Guid port) 
   return sm->lid;
 }
 
+const RemoteSm* best_successor(const RemoteSmMap& sms) {
+  const RemoteSm* best = nullptr;
+  for (const auto& [guid, sm] : sms) {
+    if (sm.is_on_this_host || !sm.says(SmState::standby)) continue;
+    if (best == nullptr || outranks(sm.info, best->info)) best = &sm;
+  }
+  return best != nullptr ? best : best_sm(sms, SmState::standby);
+}
+
 RemoteSms::RemoteSms(SmContext& context, Task on_change, OnStamp on_stamp)
     : context_{context},
       on_change_{std::move(on_change)},
@@ -104,6 +114,7 @@ void RemoteSms::sync() {
     sm.port = fabric.key(id);
     sm.lid = port.info.settings.lids.base;
     sm.name = name_of(fabric, id);
+    sm.is_on_this_host = are_in_one_host(fabric.node_of(id), fabric.node_of(fabric.origin()));
     sm.agent = *agent;
     sm.port_info_modifier = mad::port_info_modifier(port.number, port.info.capabilities);
     if (!is_known) {

@@ -49,6 +49,7 @@ struct RemoteSm {
   std::optional<Problem> why_ignored;
   std::optional<view::Stamp> stamp;  // in its last answer, if it is a weftd that shares its view
   bool has_answered{};
+  bool is_on_this_host{};
   bool is_being_polled{};
   bool in_doubt = true;  // what it said may be out of date, so decisions wait for the next poll
 
@@ -67,6 +68,8 @@ using RemoteSmMap = std::map<Guid, RemoteSm>;  // by port GUID
 const RemoteSm* find_sm(const RemoteSmMap& sms, Guid port);
 // The highest ranking of the SMs that say they are in this state.
 const RemoteSm* best_sm(const RemoteSmMap& sms, SmState state);
+// The best standby for a master that is to be serviced: one on another host, if there is one.
+const RemoteSm* best_successor(const RemoteSmMap& sms);
 
 class RemoteSms {
  public:

@@ -16,7 +16,7 @@ void RoundPlanner::make_plan(Job job, std::shared_ptr<const DeviceCache> cache,
   }
   inputs.leases = leases_;
   inputs.avoided = context_.flapping_links.avoided(context_.now());
-  inputs.avoided.insert(context_.stored().drained.begin(), context_.stored().drained.end());
+  inputs.drained = job.drained.value_or(context_.stored().drained);
   inputs.previous = plan_;
   inputs.previous_is_written = cache->plan_is_written;
   inputs.now = context_.now();
@@ -35,7 +35,9 @@ void RoundPlanner::make_plan(Job job, std::shared_ptr<const DeviceCache> cache,
                         .ignored = cache->ignored,
                         .to_reregister = job.to_reregister,
                         .for_dry_run = is_dry_run});
-        if (is_dry_run) result->description = plan::describe(*next, cache->tables, result->changes);
+        if (!is_dry_run && !job.describes) return;
+        result->description = plan::describe(*next, cache->tables, result->changes,
+                                             is_dry_run ? plan::Mood::would : plan::Mood::did);
       },
       lifetime_.guard([=, this, done = std::move(done)] {
         if (!is_dry_run) store_and_report(*next);

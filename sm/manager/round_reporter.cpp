@@ -8,12 +8,17 @@
 #include "discovery/gaps.hpp"
 #include "fabric/names.hpp"
 #include "sm/manager/fault_report.hpp"
+#include "sm/plan/grouped_problems.hpp"
 
 namespace weft::sm {
 
 void RoundReporter::begin_round(const SweepRequest& round) {
   if (!started_) started_ = context_.now();
   has_changed_ |= !round.only_retries;
+}
+
+void RoundReporter::note_changes(std::vector<Problem> changes) {
+  std::ranges::move(changes, std::back_inserter(changes_));
 }
 
 void RoundReporter::update_problems(const plan::Plan& plan, const RetryTracker& retries,
@@ -38,13 +43,18 @@ std::optional<Outcome> RoundReporter::settle(const plan::Plan& plan, SweepReques
     if (!has_settled_ && problems_.empty()) return std::nullopt;
   }
   Outcome outcome{.writes = std::exchange(writes_, 0),
+                  .changes = std::exchange(changes_, {}),
                   .problems = problems_,
                   .took = context_.now() - *std::exchange(started_, std::nullopt)};
+  for (Problem& change : plan::collapsed(outcome.changes)) {
+    context_.report(Severity::info, std::move(change));
+  }
   log(outcome, plan.only_groups_changed);
   if (!is_probing) release_waiters(round.waiters);
   if (!awaiting_probes_.empty()) {
     while_awaiting_.writes += outcome.writes;
     while_awaiting_.took += outcome.took;
+    std::ranges::copy(outcome.changes, std::back_inserter(while_awaiting_.changes));
   }
   return outcome;
 }
@@ -84,6 +94,8 @@ void RoundReporter::release_waiters(std::vector<OutcomeHandler>& to) {
     to.emplace_back([earlier, waiter = std::move(waiter)](Outcome outcome) {
       outcome.writes += earlier.writes;
       outcome.took += earlier.took;
+      outcome.changes.insert(outcome.changes.begin(), earlier.changes.begin(),
+                             earlier.changes.end());
       waiter(outcome);
     });
   }

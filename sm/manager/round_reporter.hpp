@@ -19,6 +19,8 @@ class RoundReporter {
   void begin_round(const SweepRequest& round);
   void note_lost_links(std::set<PortKey> links) { lost_links_.merge(links); }
   void note_writes(std::size_t writes) { writes_ += writes; }
+  // What a new config does to hosts. It is logged when the subnet has settled.
+  void note_changes(std::vector<Problem> changes);
   // `will_retry` means that another round follows, whose plan may solve these problems.
   void update_problems(const plan::Plan& plan, const RetryTracker& retries,
                        const plan::IgnoredWrites& ignored, bool will_retry);
@@ -41,6 +43,7 @@ class RoundReporter {
   // Since the subnet last settled.
   std::optional<Time> started_;
   std::size_t writes_{};
+  std::vector<Problem> changes_;
   std::set<PortKey> lost_links_;
   bool has_changed_{};  // false if there were only retries, and they changed no problem
 

@@ -84,6 +84,7 @@ class SmContext {
     disk_.on_written(count, failure);
   }
 
+  [[nodiscard]] const Hooks& hooks() const { return hooks_; }
   void report(Severity severity, Problem what) const;
   void report_shared(const SharedEvent& event) const;
   // Reports the problems that are not among `known`, and then replaces that list with them.

@@ -5,8 +5,10 @@
 #include <iterator>
 #include <utility>
 
+#include "sm/manager/reload_effects.hpp"
 #include "sm/manager/state_sharing.hpp"
 #include "sm/plan/grouped_problems.hpp"
+#include "sm/plan/link_modes.hpp"
 
 namespace weft::sm {
 namespace {
@@ -200,6 +202,7 @@ void StateManager::start_sa() {
             const auto id = context_.fabric()->find_port(port);
             if (!id || !takes_reregister((*context_.fabric())[*id])) return;
             to_reregister_.insert(port);
+            awaits_rejoins_ = true;
             request({});
           },
       .registered = [this](Guid port) { view_sender_.on_registered(port); }};
@@ -217,24 +220,49 @@ void StateManager::start_sa() {
       std::move(inherited));
 }
 
+RoundPlanner::Job StateManager::next_job() {
+  return {.inputs = {.fabric = context_.fabric(),
+                     .config = context_.config(),
+                     .groups = takeover_.added_to(sa_->members()),
+                     .aliases = sa_->aliases(),
+                     .faults = retries_.to_plan_for(),
+                     .inherited = context_.sharing->has_inherited(),
+ .knows_partitions = context_.sharing->knows_partitions()},
+          .to_reregister = to_reregister_};
+}
+
 void StateManager::make_plan() {
   retries_.expire_mtu_refusals(context_.now());
-  planner_.make_plan(
-      {.inputs = {.fabric = context_.fabric(),
-                  .config = context_.config(),
-                  .groups = takeover_.added_to(sa_->members()),
-                  .aliases = sa_->aliases(),
-                  .faults = retries_.to_plan_for(),
-                  .rebalance = round_.rebalance,
-                  .inherited = context_.sharing->has_inherited(),
-                  .knows_partitions = context_.sharing->knows_partitions(),
-                  .inherited_routes = copied_view_.take_routes()},
-       .to_reregister = to_reregister_},
-      cache_, [this](const auto& result) {
+  RoundPlanner::Job job = next_job();
+  job.inputs.rebalance = round_.rebalance;
+  job.inputs.undrained = round_.undrained;
+  job.inputs.inherited_routes = copied_view_.take_routes();
+  const ConfigPointer before = plan() != nullptr ? plan()->config : context_.config();
+  const bool describes = job.describes = round_.describes || before != context_.config();
+  planner_.make_plan(std::move(job), cache_, [this, before, describes](const auto& result) {
+    if (describes) note_changes(std::move(result->description), before);
     view_sender_.before_writes(*plan(), result->changes, [this, result] {
       election_.when_sole_master([this, result] { write(std::move(result->changes)); });
     });
-      });
+  });
+}
+
+void StateManager::note_changes(std::vector<Problem> changes, const ConfigPointer& before) {
+  const plan::Plan& next = *plan();
+  round_.describes = false;
+  reporter_.note_changes(std::move(changes));
+  if (snapshot_) {
+    reporter_.note_changes(effects_on_sa(sa_.get(), *before, next, plan::Mood::did).changes);
+  }
+  if (before->links == next.config->links) return;
+  auto links = plan::link_changes(*next.fabric, next.config->links, {}, plan::Mood::did).changes;
+  std::erase_if(links, [](const Problem& one) { return one.code != "link-setting"; });
+  reporter_.note_changes(std::move(links));
+}
+
+void StateManager::undo_rounds_if(std::function<bool(const SmpWriter::Result&)> test) {
+  must_undo_ = std::move(test);
+  plan_to_return_to_ = must_undo_ ? planner_.shared_plan() : nullptr;
 }
 
 // Links may have gone down and switches restarted meanwhile. A round starts over only once, or a
@@ -354,9 +382,16 @@ void StateManager::finish_round(bool was_own_link_reset) {
     request({});
   });
 
-  const bool will_retry = must_plan_again || retries_.is_unsettled();
+  const bool undoes = must_undo_ && must_undo_(result);
+  const bool will_retry =
+      std::exchange(awaits_rejoins_, false) || must_plan_again || retries_.is_unsettled() || undoes;
   reporter_.update_problems(*plan(), retries_, cache_->ignored, will_retry);
   if (!will_retry) view_sender_.on_settled();
+  if (undoes) {
+    planner_.go_back_to(plan_to_return_to_);
+    cache_->plan_is_written = false;
+    undo_rounds_if({});
+  }
   schedule_next_round(will_retry);
   if (will_retry) return;
   const auto outcome = reporter_.settle(*plan(), round_);

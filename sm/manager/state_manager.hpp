@@ -39,6 +39,12 @@ class StateManager {
   void retry_all() { retries_.retry_all(); }
   // Those who were still waiting for an outcome.
   std::vector<OutcomeHandler> take_waiters();
+  // When the test says so of a round's writes, the next plan follows on from the present one.
+  void undo_rounds_if(std::function<bool(const SmpWriter::Result&)> test);
+  // What the next round would plan with, for a plan on trial. The SA must have started.
+  [[nodiscard]] RoundPlanner::Job next_job();
+  [[nodiscard]] const RoundPlanner& planner() const { return planner_; }
+  [[nodiscard]] const DeviceCache& cache() const { return *cache_; }
 
   [[nodiscard]] bool is_writing() const { return writer_ != nullptr; }
   [[nodiscard]] Health health() const { return reporter_.health(); }
@@ -67,6 +73,7 @@ class StateManager {
   void sweep_again();
   void start_sa();
   void make_plan();
+  void note_changes(std::vector<Problem> changes, const ConfigPointer& before);
   void start_over();
   void write(plan::Changes changes);
   void publish();
@@ -93,6 +100,9 @@ class StateManager {
   std::shared_ptr<const sa::Snapshot> snapshot_;
   std::deque<QueryRead> query_reads_;
   std::set<Guid> to_reregister_;  // the ports that are due a ClientReregister
+  bool awaits_rejoins_{};         // the round has changed groups, whose members the next one tells
+  std::function<bool(const SmpWriter::Result&)> must_undo_;
+  std::shared_ptr<const plan::Plan> plan_to_return_to_;
 
   // The round under way.
   SweepRequest round_;

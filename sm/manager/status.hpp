@@ -39,12 +39,14 @@ struct Status : SweepCounters {
 // What a round did, or would do.
 struct Outcome {
   std::size_t writes{};
-  std::vector<Problem> changes;    // previews only: what would be written, and who gains or loses
+  std::vector<Problem> changes;    // what a command did to hosts, or what a dry run would
   std::vector<Problem> problems;   // any of these makes the subnet degraded
   std::optional<Problem> refusal;  // nothing was done: not the master, or the link is down
   Duration took{};
   std::vector<std::string> managers;  // previews only: the ports on which an SM runs
   std::optional<PeerFailure> unsent;  // tell_neighbour only
+  std::optional<KnownSm> new_master;  // if mastership has moved, or would
+  std::string reply;                  // to a command that was passed to another SM
 };
 
 }  // namespace weft::sm

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -17,7 +18,9 @@ struct SweepRequest {
   bool rebalance{};
   // Called when the subnet has settled, or when this SM is no longer the master.
   std::vector<OutcomeHandler> waiters;
-  bool only_retries{};  // nothing has happened, but some failed write is due
+  bool only_retries{};          // nothing has happened, but some failed write is due
+  std::set<PortKey> undrained;  // routes are to return to these
+  bool describes{};  // say what it does to hosts, even if the config is that of the last plan
 };
 
 class SweepScheduler {
@@ -32,6 +35,8 @@ class SweepScheduler {
     next_->only_retries &= more.only_retries;
     next_->suspects.merge(more.suspects);
     next_->rebalance |= more.rebalance;
+    next_->describes |= more.describes;
+    next_->undrained.insert(more.undrained.begin(), more.undrained.end());
     next_->waiters.insert(next_->waiters.end(), more.waiters.begin(), more.waiters.end());
     if (!is_sooner) return;
     due_ = due;

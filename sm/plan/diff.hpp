@@ -108,7 +108,8 @@ struct DiffInputs {
 
 Changes diff(const DiffInputs& inputs);
 
-// The changes in words, for a dry run.
-std::vector<Problem> describe(const Plan& plan, const TableCache& cache, const Changes& changes);
+// The changes in words, for a dry run or a reload.
+std::vector<Problem> describe(const Plan& plan, const TableCache& cache, const Changes& changes,
+                              Mood mood = Mood::would);
 
 }  // namespace weft::plan

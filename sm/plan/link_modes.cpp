@@ -138,7 +138,7 @@ bool LinkRules::depends_on_fdr10(PortId port) const {
 }
 
 LinkChanges link_changes(const Fabric& fabric, const config::Links& config,
-                         const std::set<PortId>& fdr10_changes) {
+                         const std::set<PortId>& fdr10_changes, Mood mood) {
   const LinkRules rules{fabric, config};
   LinkChanges all{.changes = rules.unmatched(), .problems = abridged(rules.problems())};
   for (const PortId port : fabric.ports()) {
@@ -157,7 +157,8 @@ LinkChanges link_changes(const Fabric& fabric, const config::Links& config,
     }
     if (parts.empty()) continue;
     const auto fault =
-        fmt::format("would {}, for when its link next trains", fmt::join(parts, " and "));
+        fmt::format("{} {}, for when its link next trains",
+                    mood == Mood::would ? "would" : "was told to", fmt::join(parts, " and "));
     all.changes.push_back(at_ports(fabric, {&port, 1}, {"link-setting", "", fault}));
   }
   all.changes = abridged(std::move(all.changes));

@@ -9,6 +9,7 @@
 #include "config/config.hpp"
 #include "fabric/fabric.hpp"
 #include "ib/problem.hpp"
+#include "sm/plan/wording.hpp"
 
 namespace weft::plan {
 
@@ -52,13 +53,13 @@ class LinkRules {
   std::vector<Problem> unmatched_, problems_;
 };
 
-// For a dry run.
+// For a dry run or a reload.
 struct LinkChanges {
   std::size_t writes{};
   std::vector<Problem> changes, problems;
 };
 
 LinkChanges link_changes(const Fabric& fabric, const config::Links& config,
-                         const std::set<PortId>& fdr10_changes);
+                         const std::set<PortId>& fdr10_changes, Mood mood = Mood::would);
 
 }  // namespace weft::plan

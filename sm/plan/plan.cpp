@@ -85,9 +85,10 @@ void plan_partitions_and_ports(Plan& plan, const Inputs& inputs) {
 
 bool can_reuse_lfts(const Plan& plan, const Inputs& inputs) {
   const Plan* previous = inputs.previous.get();
-  return inputs.previous_is_written && !inputs.rebalance && plan.addresses == previous->addresses &&
-         plan.faults == previous->faults && *plan.exclusions == *previous->exclusions &&
-         plan.avoided == previous->avoided && plan.config->routing == previous->config->routing &&
+  return inputs.previous_is_written && !inputs.rebalance && inputs.undrained.empty() &&
+         plan.addresses == previous->addresses && plan.faults == previous->faults &&
+         *plan.exclusions == *previous->exclusions && plan.avoided == previous->avoided &&
+         plan.config->routing == previous->config->routing &&
          inputs.now < previous->unicast->revisit.value_or(Time::max());
 }
 
@@ -98,7 +99,8 @@ void plan_routes(Plan& plan, const Inputs& inputs, bool must_fit_order) {
     plan.frozen = previous->frozen;
     plan.outage = previous->outage;
   } else {
-    plan.unicast = shared(plan_lfts({.fabric = routed_part(plan.fabric, *plan.exclusions),
+    plan.unicast =
+        shared(plan_lfts_undraining({.fabric = routed_part(plan.fabric, *plan.exclusions),
                                      .addresses = plan.addresses,
                                      .cache = *inputs.cache,
                                      .config = plan.config->routing,
@@ -107,7 +109,8 @@ void plan_routes(Plan& plan, const Inputs& inputs, bool must_fit_order) {
                                      .rebalance = inputs.rebalance,
                                      .must_fit_order = must_fit_order,
                                      .now = inputs.now,
-                                     .inherited = inputs.inherited_routes}));
+                                     .inherited = inputs.inherited_routes},
+ inputs.undrained));
     append(plan.notes, plan.unicast->notes);
     const std::vector<NodeId>& frozen = plan.exclusions->frozen_lfts;
     plan.frozen = frozen.empty()
@@ -123,6 +126,19 @@ void plan_routes(Plan& plan, const Inputs& inputs, bool must_fit_order) {
                                      .faults = &plan.faults}));
 }
 
+void find_routes_across_drained(Plan& plan, const Inputs& inputs) {
+  const Plan* previous = inputs.previous.get();
+  const bool same_routes = previous != nullptr && previous->unicast == plan.unicast;
+  plan.drained.clear();
+  for (const PortKey key : inputs.drained) {
+    const auto place = plan.fabric->find_port(key);
+    if (!place) continue;
+    plan.drained[key] = same_routes && previous->drained.contains(key)
+                            ? previous->drained.at(key)
+                            : routes_across(*plan.fabric, *plan.addresses, *plan.lfts(), *place);
+  }
+}
+
 }  // namespace
 
 std::vector<Problem> Plan::shortfalls() const {
@@ -130,6 +146,15 @@ std::vector<Problem> Plan::shortfalls() const {
   for (const auto* part : {&unicast->shortfalls, &multicast->shortfalls, &partitions->shortfalls,
                            &ports->shortfalls}) {
     append(all, *part);
+  }
+  for (const auto& [key, routes] : drained) {
+    const std::string traffic = traffic_across(key);
+    if (traffic.empty()) continue;
+    all.push_back({"drained-in-use",
+                   drained_name(*fabric, *fabric->find_port(key)),
+                   "is drained, but carries " + traffic,
+                   "Do not switch it off. No other way is in service: `weft doctor` may show why.",
+                   {key}});
   }
   // The cables are there, and why they are out of use is reported with the device that is the
   // cause.
@@ -145,6 +170,16 @@ std::vector<Problem> Plan::shortfalls() const {
                            "`weft reload`."});
   }
   return all;
+}
+
+std::string Plan::traffic_across(PortKey drained_place) const {
+  const auto found = drained.find(drained_place);
+  if (found == drained.end()) return {};
+  const PortId place = *fabric->find_port(drained_place);
+  const std::size_t groups = std::ranges::count_if(multicast->groups, [&](const auto& group) {
+    return tree_crosses(*fabric, group.second->tree, place);
+  });
+  return traffic_in_words(*fabric, found->second, groups);
 }
 
 std::shared_ptr<const Lfts> Plan::lfts() const {
@@ -172,8 +207,10 @@ Plan make_plan(const Inputs& inputs) {
                 [&](PortKey at) { return !plan.faults.contains({at, Setting::mft}); });
   for (bool is_complete = false; !is_complete;) {
     std::set<PortKey> avoided = inputs.avoided;
+    avoided.insert(inputs.drained.begin(), inputs.drained.end());
     avoided.insert(plan.leaking.begin(), plan.leaking.end());
     plan.avoided = avoided_cables(*inputs.fabric, std::move(avoided), *plan.exclusions);
+    put_drained_last(*inputs.fabric, inputs.drained, plan.avoided);
     plan_routes(plan, inputs, false);
     if (plan.multicast->clashes_with_unicast) plan_routes(plan, inputs, true);
     is_complete = true;
@@ -181,6 +218,7 @@ Plan make_plan(const Inputs& inputs) {
       is_complete &= !plan.leaking.insert({(*plan.fabric)[at].guid(), management_port}).second;
     }
   }
+  find_routes_across_drained(plan, inputs);
   plan.only_groups_changed =
       previous != nullptr && plan.unicast == previous->unicast && plan.config == previous->config;
   return plan;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "fabric/aliases.hpp"
+#include "sm/plan/drains.hpp"
 #include "sm/plan/exclusions.hpp"
 #include "sm/plan/lft_plan.hpp"
 #include "sm/plan/lids.hpp"
@@ -32,6 +33,7 @@ struct Plan {
   std::set<PortKey> leaking;  // switches that unicast avoids for as long as they take no MFT
   Aliases aliases;
   Outage outage;
+  std::map<PortKey, CrossingRoutes> drained;  // those in the fabric, with what still crosses each
 
   bool timeout_changed{};  // subnet_timeout has been changed by a reload
   // The config would give hosts more access than they were found with, so it waits for a reload.
@@ -41,6 +43,8 @@ struct Plan {
   std::vector<Finding> notes;  // events to log, from the parts that were computed anew
 
   [[nodiscard]] std::vector<Problem> shortfalls() const;
+  // What still crosses a drained place, in words; empty if nothing does.
+  [[nodiscard]] std::string traffic_across(PortKey drained_place) const;
   // What the switches will forward by.
   [[nodiscard]] std::shared_ptr<const Lfts> lfts() const;
 };
@@ -52,8 +56,10 @@ struct Inputs {
   std::shared_ptr<const Leases> leases;
   GroupMembers groups;
   Aliases aliases;
-  std::set<PortKey> avoided;  // cables by either end; port 0 stands for all of a switch's
-  Faults faults;              // settings that ports keep failing to take
+  std::set<PortKey> avoided;    // cables by either end; port 0 stands for all of a switch's
+  std::set<PortKey> drained;    // likewise, and the last to be used if there is no other way
+  std::set<PortKey> undrained;  // routes are to return to these now
+  Faults faults;                // settings that ports keep failing to take
   std::shared_ptr<const Plan> previous;
   bool previous_is_written{};  // completely, and no device has lost anything since
   bool rebalance{};

@@ -35,34 +35,52 @@ bool same_words(const Block& a, const Block& b, std::size_t count, Meaning meani
 void describe_addresses(const PortSettings& seen, const PortSettings& wanted, const AddLine& add) {
   // A first LID is routine. A changed one breaks connections, so each gets its own line.
   if (wanted.lids != seen.lids && seen.lids.base == no_lid) {
-    add("set-lid", "would get a LID");
+    add("set-lid", verbs::get, "a LID");
   } else if (wanted.lids != seen.lids) {
-    add("set-lid", fmt::format("would move from LID {} (LMC {}) to LID {} (LMC {})", seen.lids.base,
-                               seen.lids.lmc, wanted.lids.base, wanted.lids.lmc));
+    add("set-lid", {"move", "moved"},
+        fmt::format("from LID {} (LMC {}) to LID {} (LMC {})", seen.lids.base, seen.lids.lmc,
+                    wanted.lids.base, wanted.lids.lmc));
   }
   if (wanted.prefix != seen.prefix) {
-    add("set-prefix", fmt::format("would get subnet prefix {:#018x}", wanted.prefix));
+    add("set-prefix", verbs::get, fmt::format("subnet prefix {:#018x}", wanted.prefix));
   }
   if (wanted.sm_lid != seen.sm_lid) {
-    add("set-sm-lid", fmt::format("would look for the SM at LID {}", wanted.sm_lid));
+    add("set-sm-lid", {"look for", "was told to look for"},
+        fmt::format("the SM at LID {}", wanted.sm_lid));
   }
-  if (wanted.m_key != seen.m_key) add("set-m-key", "would get another M_Key");
+  if (wanted.sm_sl != seen.sm_sl) {
+    add("set-sm-lid", verbs::get, fmt::format("SL {} for reaching the SM", wanted.sm_sl));
+  }
+  if (wanted.m_key != seen.m_key) add("set-m-key", verbs::get, "another M_Key");
+  if (wanted.m_key_protection != seen.m_key_protection || wanted.m_key_lease != seen.m_key_lease) {
+    add("set-m-key", verbs::get,
+        fmt::format("M_Key protection level {}, with a lease of {} s", wanted.m_key_protection,
+                    wanted.m_key_lease));
+  }
 }
 
 void describe_enforcement(const PortSettings&, const PortSettings& wanted, const AddLine& add) {
   const bool enforces = wanted.enforce_inbound || wanted.enforce_outbound;
-  add("set-enforcement", enforces ? "would enforce partitions" : "would stop enforcing partitions");
+  add("set-enforcement",
+      enforces ? Verb{"enforce", "began to enforce"} : Verb{"stop enforcing", "stopped enforcing"},
+      "partitions");
 }
 
 void describe_mtu_and_vls(const PortSettings&, const PortSettings& wanted, const AddLine& add) {
-  add("set-link",
-      fmt::format("would run with MTU {} and {}", wanted.mtu, counted(wanted.vls, "VL")));
+  add("set-link", {"run with", "got"},
+      fmt::format("MTU {} and {}", wanted.mtu, counted(wanted.vls, "VL")));
 }
 
 void describe_lifetimes(const PortSettings& seen, const PortSettings& wanted, const AddLine& add) {
   const bool is_same = wanted.head_of_queue_life == seen.head_of_queue_life &&
                        wanted.vl_stall_count == seen.vl_stall_count;
-  if (!is_same) add("set-lifetimes", "would get new queue lifetimes");
+  if (!is_same) add("set-lifetimes", verbs::get, "new queue lifetimes");
+  if (wanted.subnet_timeout != seen.subnet_timeout && seen.subnet_timeout != 0) {
+    add("set-lifetimes", verbs::get, fmt::format("SubnetTimeout {}", wanted.subnet_timeout));
+  }
+  if (wanted.vl_high_limit != seen.vl_high_limit) {
+    add("set-qos", verbs::get, fmt::format("VLHighLimit {}", wanted.vl_high_limit));
+  }
 }
 
 // SwitchInfo

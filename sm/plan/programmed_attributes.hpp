@@ -15,6 +15,7 @@
 #include "config/config.hpp"
 #include "fabric/table_cache.hpp"
 #include "ib/problem.hpp"
+#include "sm/plan/wording.hpp"
 
 namespace weft::plan {
 
@@ -81,7 +82,7 @@ bool differs_in(Fields<Settings> copy, const Settings& a, const Settings& b) {
 }
 
 // Adds a line about the port to the output of a dry run.
-using AddLine = std::function<void(Code, std::string)>;
+using AddLine = std::function<void(Code, Verb, std::string_view rest)>;
 
 // Discovery reads PortInfo. A change is sent with the Set that arms or activates the port.
 struct PortInfoPart {

@@ -23,7 +23,8 @@ std::set<PKey> partitions_found(const SubnetView& subnet) {
   return found;
 }
 
-// The default partition's come first, and so get the first MLIDs.
+}  // namespace
+
 std::vector<GroupParams> configured_groups(const SubnetView& subnet) {
   const config::Config& config = subnet.config();
   std::vector<GroupParams> groups;
@@ -45,7 +46,10 @@ std::vector<GroupParams> configured_groups(const SubnetView& subnet) {
   return groups;
 }
 
-}  // namespace
+bool follows_broadcast_group(const Group& group, const Gid& broadcast) {
+  return !group.configured && mgids::is_ipoib(group.mgid) &&
+         mgids::broadcast(mgids::partition(group.mgid), mgids::scope(group.mgid)) == broadcast;
+}
 
 MulticastGroups::MulticastGroups(MlidTable mlids, Listener listener)
     : mlids_{std::move(mlids)}, listener_{std::move(listener)} {}
@@ -96,14 +100,10 @@ void MulticastGroups::configure(const GroupParams& params) {
   }
 }
 
-// The groups that IPoIB created with a broadcast group's parameters change with it.
 void MulticastGroups::change_params(Group& group, const GroupParams& params) {
   std::set<Guid> ports;
   for (auto& [mgid, other] : groups_) {
-    const bool follows =
-        !other.configured && mgids::is_ipoib(mgid) &&
-        mgids::broadcast(mgids::partition(mgid), mgids::scope(mgid)) == params.mgid;
-    if (&other != &group && !follows) continue;
+    if (&other != &group && !follows_broadcast_group(other, params.mgid)) continue;
     static_cast<GroupParams&>(other) = params;
     other.mgid = mgid;
     for (const auto& [name, member] : other.members) ports.insert(member.port);

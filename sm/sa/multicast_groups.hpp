@@ -43,6 +43,11 @@ struct Group : GroupParams {
   }
 };
 
+// The default partition's come first, and so get the first MLIDs.
+std::vector<GroupParams> configured_groups(const SubnetView& subnet);
+// The groups that IPoIB created with a broadcast group's parameters change with it.
+bool follows_broadcast_group(const Group& group, const Gid& broadcast);
+
 class MulticastGroups {
  public:
   struct Listener {

@@ -101,7 +101,11 @@ class Host:
     def wait_for_states(self, *states: str) -> None:
         def why_not() -> str:
             reply = self.ask("status")
-            found = [(one["state"], one["health"]) for one in reply.get("subnets", [])]
+            found = [
+                (port["state"], one["health"])
+                for one in reply.get("subnets", [])
+                for port in [one, *one.get("other_ports", [])]
+            ]
             return "" if sorted(found) == sorted((s, "up") for s in states) else str(reply)
 
         wait_until(why_not)

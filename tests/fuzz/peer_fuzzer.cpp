@@ -5,6 +5,7 @@
 
 #include "cluster/cluster.hpp"
 #include "cluster/findings.hpp"
+#include "control/passed_messages.hpp"
 #include "sm/manager/state_merge.hpp"
 #include "sm/manager/state_messages.hpp"
 #include "sm/peers/peer_server.hpp"
@@ -74,6 +75,8 @@ void (*const body_readers[])(const std::string&) = {
     fuzz_cluster_records,
     fuzz_state,
     fuzz_events,
+    [](const std::string& body) { control::decode_passed_request(body); },
+    [](const std::string& body) { control::decode_passed_reply(body); },
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "fabric/draft.hpp"
 #include "partitions/member_finder.hpp"
 #include "partitions/opensm_export.hpp"
+#include "tools/cli/ask_weftd.hpp"
 #include "tools/cli/daemon_target.hpp"
 #include "tools/cli/source.hpp"
 
@@ -132,8 +133,7 @@ class ExportConfigCommand final : public Command {
 
  private:
   [[nodiscard]] partitions::Export from_daemon() const {
-    const control::Reply reply =
-        control::ask(target_.socket(), target_.narrowed({.command = "export-partitions"}), 30s);
+    const control::Reply reply = ask_weftd(target_, {.command = "export-partitions"}, 60s, console);
     if (reply.subnets.empty()) {
       throw Error{
           {"not-ready", "weftd", "has no subnet that is up yet", "`weft status` says why."}};

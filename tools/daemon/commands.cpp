@@ -4,6 +4,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/daemon_target.hpp"
 #include "tools/cli/source.hpp"
+#include "tools/daemon/ask.hpp"
 #include "tools/daemon/partition_edits.hpp"
 #include "tools/daemon/render.hpp"
 
@@ -26,14 +27,15 @@ class DaemonCommand final : public Command {
   void declare(Options& options) override {
     if (declare_ != nullptr) declare_(options, arguments_);
     target_.declare(options);
+    if (print_ != print_outcome) keys_.declare(options, print_ != print_sms);
   }
 
   Exit run(Console& console) override {
     arguments_.request.command = about_.name;
     // A request that has an outcome is answered only when the fabric has been written.
-    const Duration timeout = print_ == print_outcome ? Duration{10min} : 10s;
     const control::Reply reply =
-        control::ask(target_.socket(), target_.narrowed(arguments_.request), timeout);
+        print_ == print_outcome ? ask_weftd(target_, arguments_.request, 10min, console)
+                                : ask_weftd_or_fabric(target_, arguments_.request, keys_, console);
     // A host may be the master of only some of its subnets.
     const auto refused = [](const auto& subnet) { return subnet.refusal.has_value(); };
     if (!reply.subnets.empty() && std::ranges::all_of(reply.subnets, refused)) {
@@ -45,7 +47,8 @@ class DaemonCommand final : public Command {
       print_reply(reply, print_, arguments_, console);
     }
     const auto is_fine = [](const control::SubnetReport& subnet) {
-      return subnet.problems.empty();
+      return subnet.problems.empty() &&
+             !(subnet.refusal && subnet.refusal->code == "outcome-unknown");
     };
     const bool fine = reply.problems.empty() && std::ranges::all_of(reply.subnets, is_fine);
     return fine ? Exit::fine : Exit::problems_found;
@@ -57,6 +60,7 @@ class DaemonCommand final : public Command {
   Declare declare_;
   DaemonArguments arguments_;
   DaemonTarget target_;
+  FabricKeys keys_;
 };
 
 std::unique_ptr<Command> daemon_command(About about, PrintSubnet print, Declare declare = nullptr) {
@@ -75,6 +79,7 @@ void declare_members(Options& options, DaemonArguments& arguments) {
 
 void declare_switch_or_cable(Options& options, DaemonArguments& arguments) {
   declare_node(options, arguments, "NODE", "A switch, or NODE:PORT for one cable").required();
+  options.flag("--dry-run", arguments.request.dry_run, "Only show what would happen");
 }
 
 }  // namespace
@@ -89,24 +94,26 @@ std::unique_ptr<Command> sms_command() {
 std::unique_ptr<Command> groups_command() {
   return daemon_command({.name = "groups",
                          .summary = "List the multicast groups, and the joins that were refused",
-                         .details = "Run it on the master's host.",
+                         .details = "With no weftd on this host, it asks the SA.",
                          .examples = "weft groups\nweft groups --members"},
                         print_groups, declare_members);
 }
 
 std::unique_ptr<Command> partitions_command() {
-  return daemon_command({.name = "partitions",
-                         .summary = "List the partitions as they are programmed, or change them",
-                         .details = "Run it on the master's host. Switches count as members too.",
-                         .examples = "weft partitions\nweft partitions --members"},
-                        print_partitions, declare_members);
+  return daemon_command(
+      {.name = "partitions",
+       .summary = "List the partitions as they are programmed, or change them",
+       .details =
+           "With no weftd on this host, it reads the ports' tables. Switches are members too.",
+       .examples = "weft partitions\nweft partitions --members"},
+      print_partitions, declare_members);
 }
 
 std::unique_ptr<Command> path_command() {
   return daemon_command(
       {.name = "path",
        .summary = "Show the PathRecords that the SA gives one host for another",
-       .details = "Run it on the master's host. It exits 1 if the two have no path.",
+       .details = "It works on any host, and exits 1 if the two have no path.",
        .examples = "weft path node01 node17"},
       print_path_records, [](Options& options, DaemonArguments& arguments) {
         declare_node(options, arguments, "FROM", "A name, LID, GUID or IPoIB address").required();
@@ -144,7 +151,8 @@ std::unique_ptr<Command> handover_command() {
   return daemon_command(
       {.name = "handover",
        .summary = "Make a standby the master",
-       .details = "Run it on the master's host. Without --ca or --port, it applies to all subnets.",
+       .details = "Run it on the host of any weftd. Without --ca or --port, it applies to all the\n"
+                  "subnets of which this host is the master, or else to all on which it stands by.",
        .examples = "weft handover\nweft handover node02"},
       print_outcome, [](Options& options, DaemonArguments& arguments) {
         declare_node(options, arguments, "TO", "The standby's host (default: the best standby)");
@@ -155,17 +163,24 @@ std::unique_ptr<Command> drain_command() {
   return daemon_command(
       {.name = "drain",
        .summary = "Take traffic off a cable or a switch, before it is pulled",
-       .details = "Run it on the master's host. It lasts across restarts, until it is undrained.",
-       .examples = "weft drain spine2\nweft drain leaf3:19"},
-      print_outcome, declare_switch_or_cable);
+       .details = "It returns when the switches send no traffic across it. If that cannot be, it\n"
+                  "refuses and says why. A drain lasts through restarts and takeovers.",
+       .examples =
+           "weft drain spine2\nweft drain leaf3:19 --dry-run\nweft drain leaf3 --with-hosts"},
+      print_outcome, [](Options& options, DaemonArguments& arguments) {
+        declare_switch_or_cable(options, arguments);
+        options.flag("--with-hosts", arguments.request.with_hosts,
+                     "Its own hosts are to go down with it");
+      });
 }
 
 std::unique_ptr<Command> undrain_command() {
-  return daemon_command({.name = "undrain",
-                         .summary = "Let traffic back onto a drained cable or switch",
-                         .details = "`weft status` lists what is drained.",
-                         .examples = "weft undrain spine2\nweft undrain leaf3:19"},
-                        print_outcome, declare_switch_or_cable);
+  return daemon_command(
+      {.name = "undrain",
+       .summary = "Let traffic back onto a drained cable or switch",
+       .details = "It returns when the routes are back. `weft status` lists what is drained.",
+       .examples = "weft undrain spine2\nweft undrain leaf3:19"},
+      print_outcome, declare_switch_or_cable);
 }
 
 }  // namespace weft

@@ -93,8 +93,7 @@ class LeasesCommand final : public Command {
   }
 
   Exit run(Console& console) override {
-    control::Reply reply =
-        control::ask(target_.socket(), target_.narrowed({.command = "leases"}), 10s);
+    control::Reply reply = ask_weftd(target_, {.command = "leases"}, 60s, console);
     const auto refused = [](const auto& subnet) { return subnet.refusal.has_value(); };
     if (!reply.subnets.empty() && std::ranges::all_of(reply.subnets, refused)) {
       throw Error{*reply.subnets.front().refusal};

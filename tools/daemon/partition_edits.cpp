@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "ib/hostlist.hpp"
+#include "tools/cli/ask_weftd.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/daemon/render.hpp"
 
@@ -83,7 +84,7 @@ class PartitionEditCommand final : public Command {
 }  // namespace
 
 Exit request_change(const DaemonTarget& target, const control::Request& request, Console& console) {
-  const control::Reply reply = control::ask(target.socket(), target.narrowed(request), 10min);
+  const control::Reply reply = ask_weftd(target, request, 10min, console);
   const auto refused = [](const auto& subnet) { return subnet.refusal.has_value(); };
   if (!reply.subnets.empty() && std::ranges::all_of(reply.subnets, refused)) {
     throw Error{*reply.subnets.front().refusal};

@@ -40,13 +40,34 @@ std::string manager_in_words(const KnownSm& manager) {
                      manager.local ? ", this one" : "");
 }
 
+bool is_on_masters_host(const control::Election& election, const KnownSm& manager) {
+  return std::ranges::count(election.on_masters_host, manager.guid) > 0;
+}
+
+std::string ports_in_words(const control::SubnetReport& subnet) {
+  std::vector<std::string> ports{fmt::format("{} port {}", subnet.ca, subnet.port)};
+  for (const control::OtherPort& other : subnet.other_ports) {
+    ports.push_back(fmt::format("{} port {}", other.ca, other.port));
+  }
+  return some_of(ports, ports.size());
+}
+
+std::string role_in_words(const control::SubnetReport& subnet) {
+  const bool has_no_sm = subnet.from_fabric && subnet.state == SmState::not_active;
+  return has_no_sm ? "no SM here" : to_string(subnet.state);
+}
+
 std::string managers_in_state(const control::Election& election, SmState state) {
   std::string names;
+  std::string beside;
   for (const KnownSm& manager : election.managers) {
     if (manager.state != state || manager.ignored || !(manager.local || manager.answers)) continue;
-    names += (names.empty() ? "" : ", ") + manager_in_words(manager);
+    std::string& list = is_on_masters_host(election, manager) ? beside : names;
+    list += (list.empty() ? "" : ", ") + manager_in_words(manager);
   }
-  return names.empty() ? "none" : names;
+  if (beside.empty()) return names.empty() ? "none" : names;
+  return fmt::format("{}; on the master's own host: {}",
+                     names.empty() ? "none on another host" : names, beside);
 }
 
 std::string join_state_in_words(std::uint8_t state) {
@@ -138,6 +159,7 @@ void print_sms(const control::SubnetReport& subnet, const DaemonArguments&, Cons
   TextTable table{{"SM", "STATE", ">PRIORITY", ">LID", "PORT GUID", ""}};
   for (const KnownSm& manager : election.managers) {
     Styled remark = "";
+    if (is_on_masters_host(election, manager)) remark = {"on the master's host", Style::faint};
     if (!manager.answers) remark = {"does not answer", Style::bad};
     if (manager.ignored) remark = {"ignored", Style::warning};
     if (manager.local) remark = {"this one", Style::faint};
@@ -167,7 +189,7 @@ void print_groups(const control::SubnetReport& subnet, const DaemonArguments& ar
                std::to_string(group.mtu),
                fmt::format("{}", group.rate_gbps),
                std::to_string(group.sl),
-               std::to_string(group.members.size()),
+               group.members_hidden ? "?" : std::to_string(group.members.size()),
                {group.configured ? "configured" : "", Style::faint}});
   }
   console.print(table, reply_indent);
@@ -194,9 +216,10 @@ void print_partitions(const control::SubnetReport& subnet, const DaemonArguments
                partition.name.empty() ? Styled{"(found in the fabric)", Style::faint}
                                       : Styled{partition.name},
                members_with(partition, false), members_with(partition, true),
-               std::to_string(partition.sl),
+               partition.details_hidden ? "?" : std::to_string(partition.sl),
                mtu ? fmt::format("MTU {} ({} in datagram mode)", *mtu, *mtu - ipoib_header_bytes)
-                   : "no"});
+               : partition.details_hidden ? "?"
+                                          : "no"});
   }
   console.print(table, reply_indent);
   print_partition_edits(subnet, console);
@@ -215,7 +238,7 @@ void print_partitions(const control::SubnetReport& subnet, const DaemonArguments
 
 void print_path_records(const control::SubnetReport& subnet, const DaemonArguments&,
                         Console& console) {
-  if (!subnet.path || subnet.path->records.empty()) return;
+  if (!subnet.path || (subnet.path->records.empty() && !subnet.problems.empty())) return;
   const control::Path& path = *subnet.path;
   TextTable table{{">FROM LID", ">TO LID", "P_KEY", ">SL", ">MTU", ">GB/S"}};
   for (const control::PathRecord& record : path.records) {
@@ -223,7 +246,7 @@ void print_path_records(const control::SubnetReport& subnet, const DaemonArgumen
                to_string(record.pkey), std::to_string(record.sl), std::to_string(record.mtu),
                fmt::format("{}", record.rate_gbps)});
   }
-  console.print(table, reply_indent);
+  if (!path.records.empty()) console.print(table, reply_indent);
   std::string route;
   for (const std::string& hop : path.hops) route += hop + " -> ";
   console.line("  " + route + path.to);
@@ -234,6 +257,13 @@ void print_outcome(const control::SubnetReport& subnet, const DaemonArguments& a
   if (!subnet.outcome) return;
   const control::Outcome& outcome = *subnet.outcome;
   for (const Problem& change : outcome.changes) console.line("  " + to_string(change));
+  if (arguments.request.command == "handover") {
+    return console.line(
+        outcome.new_master
+            ? fmt::format("  {} is the master now, after {}.", outcome.new_master->name,
+                          seconds_in_words(outcome.seconds))
+            : "  The subnet was handed over, but has no master just now. See `weft sms`.");
+  }
   if (arguments.request.dry_run) {
     console.line(fmt::format("  This would take {}. Nothing was written.",
                              counted(outcome.writes, "write")));
@@ -250,9 +280,11 @@ void print_reply(const control::Reply& reply, PrintSubnet print, const DaemonArg
   for (const control::SubnetReport& subnet : reply.subnets) {
     if (subnet.spare) continue;  // it has its note
     if (std::exchange(follows, true)) console.line();
-    console.line_of({{fmt::format("{} port {}", subnet.ca, subnet.port), Style::strong},
-                     fmt::format(": {}, subnet ", subnet.state),
+    console.line_of({{ports_in_words(subnet), Style::strong},
+                     fmt::format(": {}, subnet ", role_in_words(subnet)),
                      {subnet.health, style_of_health(subnet.health)}});
+    if (subnet.answered_by)
+      console.line({"  From the master, " + *subnet.answered_by + ":", Style::faint});
     if (subnet.refusal) {
       console.line("  " + to_string(*subnet.refusal));
     } else {

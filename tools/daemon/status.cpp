@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "control/client.hpp"
+#include "control/local_subnets.hpp"
 #include "health/checks.hpp"
 #include "health/daemon_verdict.hpp"
 #include "health/silence_file.hpp"
@@ -18,7 +19,8 @@ namespace {
 std::vector<Problem> problems_of_host(const control::Reply& status,
                                       const control::Request& request) {
   const auto is_served = [&](const health::LocalPortEvidence& local) {
-    return std::ranges::count(status.subnets, local.port.guid, &control::SubnetReport::guid) > 0;
+    return std::ranges::any_of(status.subnets,
+                               [&](const auto& one) { return covers_port(one, local.port.guid); });
   };
   health::Evidence evidence{.daemon = control::Reply{.subnets = status.subnets}};
   std::vector<Finding> findings;

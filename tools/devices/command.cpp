@@ -93,8 +93,9 @@ void add_infiniband_facts(TextTable& sheet, const mad::LocalPort& port) {
     sheet.add_fact("Note",
                    {to_string(Problem{.fault = why->fault, .cure = why->cure}), Style::warning});
   } else if (port.state == PortState::init) {
-    sheet.add_fact("Note",
-                   {"no subnet manager has set this port up. Start weftd.", Style::warning});
+    sheet.add_fact(
+        "Note", {"no subnet manager has set this port up. If `weft sms` lists none, start weftd.",
+                 Style::warning});
   }
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "config/show.hpp"
+#include "control/local_subnets.hpp"
 #include "fabric/compare/difference.hpp"
 #include "fabric/formats/dump.hpp"
 #include "health/daemon_verdict.hpp"
@@ -214,7 +215,7 @@ class DoctorCommand final : public Command {
       if (evidence.daemon && !source_.port_choice().is_any()) {
         std::erase_if(evidence.daemon->subnets, [&](const control::SubnetReport& subnet) {
           return std::ranges::none_of(evidence.host->ports, [&](const LocalPortEvidence& local) {
-            return local.port.guid == subnet.guid;
+            return covers_port(subnet, local.port.guid);
           });
         });
       }

@@ -110,7 +110,8 @@ sm::Outcome Sm::hand_over(std::optional<Guid> to) {
 
 sm::Outcome Sm::drain(const sim::Port& place, bool drained) {
   const PortKey key{place.device->info.node_guid, PortNumber{place.number}};
-  return await([&](sm::OutcomeHandler done) { manager->drain(key, drained, std::move(done)); });
+  return await(
+      [&](sm::OutcomeHandler done) { manager->drain({{key}, !drained}, "", std::move(done)); });
 }
 
 bool Sm::is(SmState state) const { return is_running() && status().state == state; }
