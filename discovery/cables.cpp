@@ -144,8 +144,8 @@ struct CableNaming {
       // The doctor repeats findings of the daemon, which has named their cables already.
       const std::string identity = to_string(*cable);
       if (problem.fault.find(identity) != std::string::npos) continue;
-      problem.fault += fmt::format("; the cable{} is {}", places.empty() ? "" : " at " + places[at],
-                                   identity);
+      problem.fault +=
+          fmt::format("; the cable{} is {}", places.empty() ? "" : " at " + places[at], identity);
     }
     done(std::move(problem), places.empty() ? cables.front() : std::nullopt);
   }

@@ -21,8 +21,6 @@ class PortSample {
 
   // Takes the port's answer, and works out the increments. `rate` is that of its link.
   void take(const mad::PortCounters& read, Time now, Rate rate);
-  // The next answer is not comparable with the last, as when it comes from other counters.
-  void forget() { present_ = 0; }
 
   [[nodiscard]] PortId port() const { return port_; }
   [[nodiscard]] bool answered() const { return answered_; }

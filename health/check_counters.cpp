@@ -1,8 +1,11 @@
 // Checks two samples of PortCounters for bad cables, flapping links and congestion.
 
+#include <algorithm>
+
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
+#include "fabric/arguments.hpp"
 #include "fabric/names.hpp"
 #include "health/checks.hpp"
 
@@ -11,17 +14,31 @@ namespace {
 
 using mad::Counter;
 
-constexpr std::string_view reset_cure =
-    "Clear them with `weft counters --reset`, and run the doctor again.";
+// Others may be reading the counters too, so the advice names only the ports in question.
+std::string reset_cure(DiagnosisContext& context, std::span<const PortId> ports) {
+  constexpr std::size_t most_named = 8;
+  std::string words;
+  for (const PortId port : ports.first(std::min(ports.size(), most_named))) {
+    words += argument_for(context.fabric, context.names(), port) + ' ';
+  }
+  return fmt::format(
+      "Clear the counters with `weft counters {}--reset`, and run the doctor again{}.", words,
+      ports.size() > most_named ? " for the other ports" : "");
+}
 
 // What one cable's counters did between the samples.
 class CableCounters {
  public:
+  struct Shown {
+    std::string words;
+    std::vector<PortId> ports;  // whose counters those are
+  };
+
   CableCounters(const DiagnosisContext& context, PortId end)
       : context_{context}, ends_{end, context.fabric[end].peer} {}
 
   // "SymbolErrorCounter +12 at leaf1 port 3", for each that rose.
-  [[nodiscard]] std::string rises(std::span<const Counter> counters) const {
+  [[nodiscard]] Shown rises(std::span<const Counter> counters) const {
     return list(counters, [](mad::Reading before, mad::Reading after) {
       const mad::Growth growth = mad::growth(before, after);
       if (growth.amount == 0) return std::string{};
@@ -29,12 +46,12 @@ class CableCounters {
                           : fmt::format("+{}", growth.amount);
     });
   }
-  [[nodiscard]] std::string saturated(std::span<const Counter> counters) const {
+  [[nodiscard]] Shown saturated(std::span<const Counter> counters) const {
     return list(counters, [](mad::Reading, mad::Reading after) {
       return std::string{after.saturated ? "is stuck at its maximum" : ""};
     });
   }
-  [[nodiscard]] std::string totals(std::span<const Counter> counters, std::uint64_t least) const {
+  [[nodiscard]] Shown totals(std::span<const Counter> counters, std::uint64_t least) const {
     return list(counters, [&](mad::Reading, mad::Reading after) {
       return after.value >= least ? std::to_string(after.value) : "";
     });
@@ -42,18 +59,20 @@ class CableCounters {
 
  private:
   template <typename Describe>
-  [[nodiscard]] std::string list(std::span<const Counter> counters, Describe describe) const {
+  [[nodiscard]] Shown list(std::span<const Counter> counters, Describe describe) const {
     std::vector<std::string> items;
+    std::vector<PortId> ports;
     for (const PortId port : ends_) {
       for (const Counter counter : counters) {
         const auto readings = context_.subnet.counters.readings(port, counter);
         const std::string words = readings ? describe(readings->first, readings->second) : "";
         if (words.empty()) continue;
+        if (ports.empty() || ports.back() != port) ports.push_back(port);
         items.push_back(fmt::format("{} {} at {}", mad::counter_names()[raw(counter)].standard,
                                     words, name_of(context_.fabric, port)));
       }
     }
-    return fmt::format("{}", fmt::join(items, ", "));
+    return {fmt::format("{}", fmt::join(items, ", ")), std::move(ports)};
   }
 
   const DiagnosisContext& context_;
@@ -64,41 +83,33 @@ void check_cable_counters(DiagnosisContext& context, PortId end) {
   // A host's every boot takes its link down, so a low LinkDownedCounter means nothing.
   constexpr std::uint64_t many_downs = 20;
   constexpr std::array downs{Counter::link_downed};
-  // PortRcvRemotePhysicalErrors is left out: it counts what another cable has damaged.
-  constexpr std::array damage{Counter::symbol_errors, Counter::link_recoveries,
-                              Counter::receive_errors, Counter::link_integrity_errors,
-                              Counter::buffer_overruns};
-  constexpr std::array refusals{Counter::transmit_constraint_errors,
-                                Counter::receive_constraint_errors};
   const Fabric& fabric = context.fabric;
   const CableCounters cable{context, end};
-  const auto report = [&](Code code, std::string_view lead, const std::string& evidence,
-                          std::string_view cure) {
-    if (evidence.empty()) return false;
-    context.add(
-        {code, cable_name(fabric, end), fmt::format("{}: {}", lead, evidence), std::string{cure}},
-        {end, fabric[end].peer});
+  // With no cure, the advice is to clear the counters that are the evidence.
+  const auto report = [&](Code code, std::string_view lead, const CableCounters::Shown& evidence,
+                          std::string_view cure = {}) {
+    if (evidence.ports.empty()) return false;
+    context.add({code, cable_name(fabric, end), fmt::format("{}: {}", lead, evidence.words),
+                 cure.empty() ? reset_cure(context, evidence.ports) : std::string{cure}},
+                {end, fabric[end].peer});
     return true;
   };
   report("pkey-violations", "drops packets of a partition that its host is not in",
-         cable.rises(refusals), "A program there uses a wrong P_Key: see `weft reach`.");
+         cable.rises(refusal_counters), "A program there uses a wrong P_Key: see `weft reach`.");
   // Only the first of these that applies is reported.
   report("link-flapping", "went down and came back just now", cable.rises(downs), cable_cure) ||
-      report("link-errors", "is damaging packets", cable.rises(damage), cable_cure) ||
-      report("counter-saturated", "has had more errors than it can count", cable.saturated(damage),
-             reset_cure) ||
+      report("link-errors", "is damaging packets", cable.rises(damage_counters), cable_cure) ||
+      report("counter-saturated", "has had more errors than it can count, so new ones do not show",
+             cable.saturated(damage_counters)) ||
       report("counter-saturated", "has gone down more often than it can count",
-             cable.saturated(downs), reset_cure) ||
-      report("link-flapped", "has often gone down in the past", cable.totals(downs, many_downs),
-             reset_cure) ||
-      report("errors-past", "has had errors, which are not rising now", cable.totals(damage, 1),
-             reset_cure);
+             cable.saturated(downs)) ||
+      report("link-flapped", "has often gone down in the past", cable.totals(downs, many_downs)) ||
+      report("errors-past", "has had errors, which are not rising now",
+             cable.totals(damage_counters, 1));
 }
 
 // What shows that a port is congested; empty if it is not.
 std::string signs_of_congestion(const CounterSamples& samples, PortId port) {
-  // Ticks differ between models. At the 4 ns of many, this is a tenth of the time.
-  constexpr double most_ticks_a_second = 25e6;
   const double seconds = std::chrono::duration<double>{samples.apart}.count();
   const auto rise = [&](Counter counter) {
     const auto readings = samples.readings(port, counter);
@@ -108,7 +119,7 @@ std::string signs_of_congestion(const CounterSamples& samples, PortId port) {
     return fmt::format("dropped {} that it could not send", counted(dropped, "packet"));
   }
   const auto ticks = static_cast<double>(rise(Counter::transmit_wait));
-  if (ticks <= most_ticks_a_second * seconds) return {};
+  if (ticks <= most_wait_ticks_a_second * seconds) return {};
   return fmt::format("waits to send for {:.0f} million ticks a second", ticks / seconds / 1e6);
 }
 
@@ -154,7 +165,7 @@ void check_saturated_congestion_counters(DiagnosisContext& context) {
   if (ports.empty()) return;
   context.add({"congestion-unknown", names_of(context.fabric, ports, 3),
                "cannot show congestion: PortXmitWait or PortXmitDiscards is stuck at its maximum",
-               std::string{reset_cure}},
+               reset_cure(context, ports)},
               ports);
 }
 
@@ -164,7 +175,11 @@ void check_counters(DiagnosisContext& context) {
   const Fabric& fabric = context.fabric;
   const discovery::FabricCounters& counters = context.subnet.counters.after;
   if (counters.empty()) return;
-  for (const PortId end : fabric.cables()) check_cable_counters(context, end);
+  for (const PortId end : fabric.cables()) {
+    if (counters.contains(end) || counters.contains(fabric[end].peer)) {
+      check_cable_counters(context, end);
+    }
+  }
   check_congestion(context);
   check_saturated_congestion_counters(context);
   std::set<PortId> silent_agents;

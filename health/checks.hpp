@@ -51,6 +51,15 @@ std::vector<Finding> diagnose(const Evidence& evidence);
 // Findings that differ only in their place become one, where they are many or have one cause.
 std::vector<Finding> merge_alike(std::vector<Finding> findings);
 
+// PortRcvRemotePhysicalErrors is left out: it counts what another cable has damaged.
+inline constexpr std::array damage_counters{
+    mad::Counter::symbol_errors, mad::Counter::link_recoveries, mad::Counter::receive_errors,
+    mad::Counter::link_integrity_errors, mad::Counter::buffer_overruns};
+inline constexpr std::array refusal_counters{mad::Counter::transmit_constraint_errors,
+                                             mad::Counter::receive_constraint_errors};
+// Ticks of PortXmitWait differ between models. At the 4 ns of many, this is a tenth of the time.
+inline constexpr double most_wait_ticks_a_second = 25e6;
+
 inline constexpr std::string_view cable_cure =
     "Reseat both ends of the cable. If that does not help, replace it.";
 

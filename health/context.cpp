@@ -11,7 +11,11 @@ Finding finding_of(Problem what) {
 }
 
 DiagnosisContext::DiagnosisContext(const SubnetEvidence& examined, std::vector<Finding>& findings)
-    : subnet{examined}, fabric{examined.fabric}, findings_{findings} {
+    : DiagnosisContext{examined, examined.fabric, findings} {}
+
+DiagnosisContext::DiagnosisContext(const SubnetEvidence& examined, const Fabric& its_fabric,
+                                   std::vector<Finding>& findings)
+    : subnet{examined}, fabric{its_fabric}, findings_{findings} {
   for (const Finding& finding : findings) mark_ports(finding);
 }
 

@@ -16,6 +16,9 @@ class DiagnosisContext {
  public:
   // `findings` may already hold those of earlier checks.
   DiagnosisContext(const SubnetEvidence& examined, std::vector<Finding>& findings);
+  // The same, for evidence whose fabric is kept elsewhere.
+  DiagnosisContext(const SubnetEvidence& examined, const Fabric& its_fabric,
+                   std::vector<Finding>& findings);
 
   // `ports`, if any are given, become the problem's.
   void add(Severity severity, Problem what, const std::vector<PortId>& ports = {});

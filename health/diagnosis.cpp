@@ -13,16 +13,29 @@ namespace weft::health {
 namespace {
 
 // The daemon has watched for longer, and knows which of its writes were refused.
-void add_daemon_problems(const control::SubnetReport& status, DiagnosisContext& context) {
-  std::vector<Problem> problems = status.problems;
-  std::erase_if(problems, [&](const Problem& problem) {
-    // Each link is a cause of its own.
-    if (problem.code.text().starts_with("link-")) return false;
-    return context.has(problem.code == "config-not-in-force" ? Code{"sm-standby"} : problem.code);
-  });
-  for (Problem& problem : problems) {
-    const Severity severity = is_only_a_note(problem) ? Severity::info : Severity::warning;
-    context.add_unless_explained({severity, std::move(problem)});
+void add_daemon_problems(const control::SubnetReport& status, std::vector<Finding>& findings,
+                         DiagnosisContext& context) {
+  std::vector<Problem> listed;
+  listed.reserve(findings.size());
+  for (const Finding& one : findings) listed.push_back(one.what);
+  // The doctor has just seen for itself whether the others still hold.
+  for (const Problem& problem : status.findings) {
+    const bool needs_time = comes_and_goes(problem.code) || problem.code == "link-degraded";
+    if (!needs_time || is_listed(problem, listed)) continue;
+    std::erase_if(findings, [&](const Finding& one) {
+      return problem.code == "link-errors" && one.what.code == "errors-past" &&
+             std::ranges::is_permutation(one.what.ports, problem.ports);
+    });
+    context.add(Severity::warning, problem);
+  }
+  for (const Problem& problem : status.problems) {
+    if (is_listed(problem, listed)) continue;
+    if (problem.code == "link-avoided") {
+      context.add(Severity::info, problem);
+    } else {
+      context.add_unless_explained(
+          {is_only_a_note(problem) ? Severity::info : Severity::warning, problem});
+    }
   }
   if (!status.refused_joins) return;
   for (const control::RefusedJoin& join : *status.refused_joins) {
@@ -39,7 +52,7 @@ std::vector<Finding> diagnose_subnet(const Evidence& evidence, const SubnetEvide
   for (const auto check : subnet_checks) check(context);
   if (evidence.daemon) {
     for (const control::SubnetReport& status : evidence.daemon->subnets) {
-      if (subnet.fabric.find_port(status.guid)) add_daemon_problems(status, context);
+      if (subnet.fabric.find_port(status.guid)) add_daemon_problems(status, findings, context);
     }
   }
   if (std::ranges::count(findings, Severity::error, &Finding::severity) > 0) {

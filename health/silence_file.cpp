@@ -12,12 +12,14 @@ std::vector<Silence> read_silences(const std::string& path) {
   return parse_silences(read_text_file(path, most_bytes), path);
 }
 
+std::string host_silences_path(bool is_simulated) {
+  const std::string named = environment_value("WEFT_SILENCES");
+  return named.empty() && !is_simulated ? std::string{default_silences} : named;
+}
+
 std::vector<Silence> read_host_silences(bool is_simulated) {
-  if (const std::string named = environment_value("WEFT_SILENCES"); !named.empty()) {
-    return read_silences(named);
-  }
-  const std::string path{default_silences};
-  if (is_simulated || !config::disk_files().exists(path)) return {};
+  const std::string path = host_silences_path(is_simulated);
+  if (path.empty() || (path == default_silences && !config::disk_files().exists(path))) return {};
   return read_silences(path);
 }
 

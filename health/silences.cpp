@@ -27,38 +27,40 @@ std::string_view take_word(std::string_view& line) {
   return word;
 }
 
-// What a silence's place stands for.
-class SilencedPlace {
- public:
-  SilencedPlace(const std::string& typed, const Evidence& evidence) : names_{lower_case(typed)} {
-    for (const SubnetEvidence& subnet : evidence.subnets) {
-      const Fabric& fabric = subnet.fabric;
-      for (const auto [node, named] : places_named(fabric, typed)) {
-        if (named == no_port) ports_.insert(fabric.key(fabric[node].first_port));
-        for (const PortId port : fabric.external_ports(node)) {
-          if (named == no_port || named == port) ports_.insert(fabric.key(port));
-        }
-      }
-    }
-    if (!evidence.host) return;
-    for (const LocalPortEvidence& local : evidence.host->ports) {
-      const auto& [adapter, number] = local.port.device;
-      if (typed == adapter || typed == fmt::format("{}:{}", adapter, number))
-        names_.insert(lower_case(name_of(local.port)));
-    }
+SilencedPlace place_in(const Evidence& evidence, const std::string& typed) {
+  SilencedPlace place{typed};
+  for (const SubnetEvidence& subnet : evidence.subnets) {
+    place.add_ports(subnet.fabric, NameIndex{subnet.fabric});
   }
-
-  [[nodiscard]] bool has(const Problem& problem) const {
-    return names_.contains(lower_case(problem.place)) ||
-           std::ranges::any_of(problem.ports, [&](PortKey key) { return ports_.contains(key); });
-  }
-
- private:
-  std::set<PortKey> ports_;
-  std::set<std::string> names_;  // of what is in no fabric: local ports, interfaces and files
-};
+  if (!evidence.host) return place;
+  for (const LocalPortEvidence& local : evidence.host->ports) place.add_local_port(local.port);
+  return place;
+}
 
 }  // namespace
+
+SilencedPlace::SilencedPlace(const std::string& typed) : typed_{typed}, names_{lower_case(typed)} {}
+
+void SilencedPlace::add_ports(const Fabric& fabric, const NameIndex& names) {
+  if (typed_.empty()) return;
+  for (const auto [node, named] : names.places(typed_)) {
+    if (named == no_port) ports_.insert(fabric.key(fabric[node].first_port));
+    for (const PortId port : fabric.external_ports(node)) {
+      if (named == no_port || named == port) ports_.insert(fabric.key(port));
+    }
+  }
+}
+
+void SilencedPlace::add_local_port(const mad::LocalPort& port) {
+  const auto& [adapter, number] = port.device;
+  if (typed_ == adapter || typed_ == fmt::format("{}:{}", adapter, number))
+    names_.insert(lower_case(name_of(port)));
+}
+
+bool SilencedPlace::has(const Problem& problem) const {
+  return typed_.empty() || names_.contains(lower_case(problem.place)) ||
+         std::ranges::any_of(problem.ports, [&](PortKey key) { return ports_.contains(key); });
+}
 
 std::vector<Silence> parse_silences(std::string_view text, const std::string& name) {
   std::vector<Silence> silences;
@@ -89,10 +91,9 @@ std::vector<Finding> take_silenced(std::vector<Finding>& findings, const Evidenc
   std::vector<Finding> silenced;
   for (const Silence& silence : silences) {
     if (silence.last_day < today) continue;
-    const SilencedPlace place{silence.place, evidence};
+    const SilencedPlace place = place_in(evidence, silence.place);
     const auto covered = [&](const Finding& finding) {
-      return finding.what.code == silence.code &&
-             (silence.place.empty() || place.has(finding.what));
+      return finding.what.code == silence.code && place.has(finding.what);
     };
     std::ranges::copy_if(findings, std::back_inserter(silenced), covered);
     std::erase_if(findings, covered);

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <set>
 #include <span>
 
+#include "fabric/resolve.hpp"
 #include "health/evidence.hpp"
 
 namespace weft::health {
@@ -12,6 +14,23 @@ struct Silence {
   std::chrono::year_month_day last_day;
   std::string code;
   std::string place;  // a node or a port; empty for any
+};
+
+// What a silence's place stands for.
+class SilencedPlace {
+ public:
+  explicit SilencedPlace(const std::string& typed);
+
+  // These add what the place names there.
+  void add_ports(const Fabric& fabric, const NameIndex& names);
+  void add_local_port(const mad::LocalPort& port);
+
+  [[nodiscard]] bool has(const Problem& problem) const;
+
+ private:
+  std::string typed_;
+  std::set<PortKey> ports_;
+  std::set<std::string> names_;  // of what is in no fabric: local ports, interfaces and files
 };
 
 // `text` is clean text, and `name` is for messages. Throws Error.

@@ -31,6 +31,13 @@ groups:
         annotations:
           summary: "The subnet at {{ $labels.instance }} {{ $labels.subnet }} is degraded. Run: weft status"
 
+      - alert: WeftFinding
+        expr: weft_findings > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "weftd on {{ $labels.instance }} has {{ $value }} of the finding {{ $labels.code }}. Run: weft status"
+
       - alert: WeftNobodyCanTalk
         expr: weft_subnet_health{health="down"} == 1
         for: 1m
@@ -114,4 +121,4 @@ groups:
         for: 10m
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.counter }} of {{ $labels.node }} port {{ $labels.port }} is stuck at its maximum, which hides new errors. Run: weft counters --reset"
+          summary: "{{ $labels.counter }} of {{ $labels.node }} port {{ $labels.port }} is stuck at its maximum, which hides new errors. Run: weft counters {{ $labels.guid }}:{{ $labels.port }} --reset"

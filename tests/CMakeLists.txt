@@ -39,6 +39,7 @@ foreach(room base mad fabric cluster config discovery routing verify control hea
   weft_suite(test_${name} unit/${room} unit weft_${name} test_support)
 endforeach()
 
+weft_suite(test_sm_watch unit/sm/watch unit weft_sm_watch scenario_rig)
 target_link_libraries(test_health PRIVATE weft_routing)
 # The verifier judges the routes. It is kept out of routing itself, so that the two share no fault.
 target_link_libraries(test_routing PRIVATE weft_verify)

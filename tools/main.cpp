@@ -15,8 +15,8 @@ namespace weft {
 static std::vector<Topic> all_commands() {
   return {
       {.heading = "Inspect the fabric",
-       .commands = {COMMAND(devices), COMMAND(hosts), COMMAND(switches), COMMAND(links), COMMAND(cables),
-                    COMMAND(topology)}},
+       .commands = {COMMAND(devices), COMMAND(hosts), COMMAND(switches), COMMAND(links),
+                    COMMAND(cables), COMMAND(topology)}},
       {.heading = "Diagnose faults",
        .commands = {COMMAND(doctor), COMMAND(ping), COMMAND(reach), COMMAND(trace),
                     COMMAND(counters), COMMAND(port), COMMAND(diff)}},

@@ -19,7 +19,8 @@ struct KeyFlag {
   const char* unit = "";  // of a bare number, as in OpenSM
 };
 
-constexpr std::array<KeyFlag, 22> key_flags{{
+constexpr std::array<KeyFlag, 23> key_flags{{
+    {"--monitor", nullptr, "daemon.monitor", "Only watch the subnet, under another SM"},
     {"--exclude", "PORTS", "ports.exclude", "Local ports to leave alone, such as mlx5_1:1"},
     {"--priority,-p", "0-15", "election.priority", "SM priority; the highest becomes master"},
     {"--subnet-prefix,--subnet_prefix", "HEX", "subnet.prefix", "The GID prefix, or 'auto'"},
@@ -53,6 +54,7 @@ Examples:
   weftd                        # serve every InfiniBand port of this host
   weftd --ca mlx5_0 --port 1 -p 10
   weftd --dry-run              # say what would be written, and write nothing
+  weftd --monitor              # watch the links under another subnet manager
 
 Exit codes: 0 fine, 1 the subnet is degraded, 2 weftd could not do its job.)";
 

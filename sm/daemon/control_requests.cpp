@@ -202,6 +202,22 @@ void execute_and_reply(const ServedPorts& ports, const std::vector<ServedPort*>&
   });
 }
 
+void answer_status(const ServedPorts& ports, const control::Request& request,
+                   const ReplyHandler& reply) {
+  const std::vector<ServedPort*> chosen = chosen_ports(ports, request);
+  const auto answer = [&ports, request, reply,
+                       left = std::make_shared<std::size_t>(chosen.size() + 1)] {
+    if (--*left > 0) return;
+    try {
+      answer_request(ports, request, reply);
+    } catch (const Error& error) {
+      reply({.error = error.problem()});
+    }
+  };
+  for (ServedPort* served : chosen) served->when_checked(answer);
+  answer();
+}
+
 void answer_request(const ServedPorts& ports, const control::Request& request,
                     const ReplyHandler& reply) {
   if (answer_partition_request(ports, request, reply)) return;

@@ -33,5 +33,8 @@ void execute_and_reply(const ServedPorts& ports, const std::vector<ServedPort*>&
 // Every command but reload and events. Throws Error, before it does anything, for a bad request.
 void answer_request(const ServedPorts& ports, const control::Request& request,
                     const ReplyHandler& reply);
+// The same for `status`, which first waits for the checks of a fabric that has just changed.
+void answer_status(const ServedPorts& ports, const control::Request& request,
+                   const ReplyHandler& reply);
 
 }  // namespace weft::weftd

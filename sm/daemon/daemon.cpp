@@ -29,6 +29,10 @@ std::vector<Problem> changes_needing_restart(const config::Daemon& old, const co
   compare("daemon.socket_group", &config::Daemon::socket_group);
   compare("daemon.socket_read_group", &config::Daemon::socket_read_group);
   compare("daemon.metrics_listen", &config::Daemon::metrics_listen);
+  if (old.monitor != now.monitor) {
+    notes.push_back({"needs-restart", "daemon.monitor", "takes effect only when weftd starts",
+                     "Restart weftd."});
+  }
   return notes;
 }
 
@@ -155,6 +159,7 @@ void Daemon::carry_out(const control::Request& request, const ReplyHandler& repl
     if (request.command == "cluster" || request.command == "forget") {
       return cluster_->answer(request, client);
     }
+    if (request.command == "status") return answer_status(ports_, request, reply);
     if (request.command != "reload") return answer_request(ports_, request, reply);
     chosen_ports(ports_, request);  // refuses a port that is another daemon's
     reload(request, reply);
@@ -208,9 +213,10 @@ void Daemon::reload(const control::Request& request, const ReplyHandler& reply) 
       reply(std::move(answer));
     };
     if (!request.dry_run) return apply_config(load->loaded, request, reply_with_notes);
-    execute_and_reply(ports_, ports_.all(),
-                      config_command(sm::AdminCommand::Kind::preview, ports_.all(), load->loaded, request.force),
-                      reply_with_notes);
+    execute_and_reply(
+        ports_, ports_.all(),
+        config_command(sm::AdminCommand::Kind::preview, ports_.all(), load->loaded, request.force),
+        reply_with_notes);
   });
 }
 
@@ -231,7 +237,8 @@ void Daemon::apply_config(const LoadedConfig& loaded, const control::Request& re
       kept, [&](ServedPort* one) { return !is_wanted(one->local_port(), loaded->config.ports); });
   ports_.reconfigure(loaded);
   reopen_log();
-  execute_and_reply(ports_, kept, config_command(sm::AdminCommand::Kind::reload, kept, loaded, request.force),
+  execute_and_reply(ports_, kept,
+                    config_command(sm::AdminCommand::Kind::reload, kept, loaded, request.force),
                     reply);
 }
 

@@ -25,7 +25,15 @@ void EventDispatcher::report(const std::string& subnet, Finding event) {
   if (!program_path_.empty()) program_.run(program_path_, past);
 }
 
-control::PastEvent EventDispatcher::record(const std::string& subnet, Finding event) {
+control::PastEvent EventDispatcher::report_finding(const std::string& subnet, Finding finding,
+                                                   bool cleared) {
+  control::PastEvent past = record(subnet, std::move(finding), cleared);
+  if (!program_path_.empty()) program_.run(program_path_, past);
+  return past;
+}
+
+control::PastEvent EventDispatcher::record(const std::string& subnet, Finding event,
+                                           std::optional<bool> cleared) {
   const std::string line = to_string(event.what);
   log_.write(event.severity, subnet.empty() ? line : fmt::format("[{}] {}", subnet, line));
 
@@ -33,7 +41,8 @@ control::PastEvent EventDispatcher::record(const std::string& subnet, Finding ev
       .time = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()),
       .severity = event.severity,
       .subnet = subnet,
-      .what = std::move(event.what)};
+      .what = std::move(event.what),
+      .cleared = cleared};
   publish(past);
   return past;
 }

@@ -25,6 +25,9 @@ class EventDispatcher {
   // `subnet` is empty for what concerns the whole daemon.
   void report(const std::string& subnet, Finding event);
   void report(Finding event) { report("", std::move(event)); }
+  // For a finding of the watch, which is first raised and later cleared.
+  control::PastEvent report_finding(const std::string& subnet, Finding finding, bool cleared);
+  [[nodiscard]] const std::deque<control::PastEvent>& recent() const { return history_.events(); }
   EventSink sink(const std::string& subnet = "") {
     return [this, subnet](Finding event) { report(subnet, std::move(event)); };
   }
@@ -42,7 +45,8 @@ class EventDispatcher {
   };
 
   // Does all but run the event program.
-  control::PastEvent record(const std::string& subnet, Finding event);
+  control::PastEvent record(const std::string& subnet, Finding event,
+                            std::optional<bool> cleared = {});
   void publish(const control::PastEvent& past);
 
   Log& log_;

@@ -87,6 +87,8 @@ int run_managers(const CommandLine& invocation, const LoadedConfig& loaded) {
     record.emplace(invocation.record_file, invocation.record_mebibytes << 20, events.sink());
   }
   DaemonContext context{loop, disk, events, record ? &*record : nullptr, dry_run};
+  context.watches = invocation.mode == Mode::serve;
+  context.monitor = context.watches && settings.monitor;
   std::optional<HistoryKeeper> history;
   if (invocation.mode == Mode::serve) {
     history.emplace(loop, events, settings);
@@ -124,6 +126,10 @@ int run(CommandLine invocation) {
   }
   config::Loaded loaded = config::load(invocation.sources);
   loaded.notes.insert(loaded.notes.end(), invocation.notes.begin(), invocation.notes.end());
+  if (invocation.mode == Mode::once && loaded.config.daemon.monitor) {
+    throw Error{{"bad-usage", "--once", "would bring the subnet up, but a monitor writes nothing",
+                 "Leave out --once, or else --monitor and daemon.monitor."}};
+  }
   if (invocation.mode == Mode::check_config) {
     for (const Finding& note : loaded.notes) {
       fmt::print("{}: {}\n", weft::to_string(note.severity), weft::to_string(note.what));

@@ -1,6 +1,7 @@
 #include "sm/daemon/metrics_exporter.hpp"
 
 #include <algorithm>
+#include <map>
 #include <sstream>
 
 #include <boost/beast/http/empty_body.hpp>
@@ -9,6 +10,7 @@
 #include <malloc.h>
 
 #include "discovery/metrics.hpp"
+#include "health/daemon_verdict.hpp"
 #include "sm/daemon/subnet_reports.hpp"
 
 namespace weft::weftd {
@@ -95,6 +97,29 @@ void add_manager_metrics(discovery::Metrics& metrics, std::string_view subnet,
   add("weft_sa_mlids_capacity", "Multicast LIDs that every switch can hold.", counts.mlid_capacity);
 }
 
+void add_finding_metrics(discovery::Metrics& metrics, const ServedPort& served,
+                         const sm::Status& status) {
+  control::SubnetReport report{.problems = status.problems};
+  served.add_findings(report, status);
+  // The common ones are there at 0, so that a graph shows when they began.
+  std::map<std::string, std::int64_t> counts{
+      {"congestion", 0},    {"counter-saturated", 0}, {"link-degraded", 0}, {"link-errors", 0},
+      {"link-flapping", 0}, {"link-narrow", 0},       {"link-slow", 0}};
+  for (const auto* problems : {&report.problems, &report.findings}) {
+    for (const Problem& one : *problems) {
+      if (!health::is_only_a_note(one)) ++counts[to_string(one.code)];
+    }
+  }
+  for (const Problem& one : report.silenced) {
+    if (!health::is_only_a_note(one)) --counts[to_string(one.code)];
+  }
+  for (const auto& [code, count] : counts) {
+    metrics.add("weft_findings", "Problems and findings in `weft status` that are not silenced.",
+                discovery::Labels{}.with("subnet", served.label()).with("code", code),
+                static_cast<std::uint64_t>(count));
+  }
+}
+
 }  // namespace
 
 struct MetricsExporter::Scrape {
@@ -149,7 +174,8 @@ void MetricsExporter::begin_scrape() {
     const sm::Status status = served->manager().status();
     add_manager_metrics(scrape->metrics, served->label(), status, served->manager().sa_server(),
                         ports_.host());
-    if (status.state != SmState::master) continue;
+    add_finding_metrics(scrape->metrics, *served, status);
+    if (status.state != SmState::master && !status.monitor) continue;
     ++scrape->unread;
     served->read_counters(
         lifetime_.guard([this, scrape, label = served->label()](ServedPort::CounterSample sample) {

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "fabric/hosts.hpp"
+#include "mad/registers.hpp"
 #include "sm/peers/peer_packet.hpp"
 
 namespace weft::weftd {
@@ -42,7 +43,8 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
                        const config::Loaded& loaded, Task on_port_gone,
                        std::function<bool()> may_be_spare)
     : loop_{context.loop},
-      transport_{port, context.dry_run ? mad::Role::client : mad::Role::subnet_manager},
+      transport_{
+          port, context.dry_run || context.monitor ? mad::Role::client : mad::Role::subnet_manager},
       seal_{transport_,
             loaded.config.keys,
             {static_cast<std::uint32_t>(random_word()), random_word()}},
@@ -51,10 +53,12 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
                   context.disk,
                   loaded.config.daemon.state_directory,
                   port.guid,
-                  context.dry_run ? StateFile::Access::read_only : StateFile::Access::read_write,
+                  context.dry_run || context.monitor ? StateFile::Access::read_only
+                                                     : StateFile::Access::read_write,
                   context.events.sink(label_)},
       may_be_spare_{std::move(may_be_spare)},
-      counter_window_{transport_, loop_, {.in_flight = 16}},
+      is_monitor_{context.monitor},
+      counter_window_{transport_, loop_, watch::sampling_limits},
       receiver_{loop_, transport_, [this](const mad::Packet& packet) { on_packet(packet); },
                 [this, gone = std::move(on_port_gone)] { port_gone_.set({}, gone); }} {
   sm::StoredState stored = state_file_.load();
@@ -65,7 +69,7 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
   const auto report = [this, sink = context.events.sink(label_)](Finding event) {
     if (event.what.code == "no-link" && is_spare())
       event = {Severity::info, spare_note(local_port())};
-    sink(std::move(event));
+    if (!watch_ || !watch_->watcher().take_event(event)) sink(std::move(event));
   };
   sm::Hooks hooks{.report = report, .store = [this](const sm::StoredState& state) {
                     drained_ = state.drained;
@@ -113,6 +117,31 @@ void ServedPort::tell_time() {
   execute({.kind = sm::AdminCommand::Kind::set_clock,
            .wall_seconds = static_cast<std::uint64_t>(seconds)});
   next_time_.set(1min, [this] { tell_time(); });
+  if (context.watches) start_watch(context, *config);
+}
+
+void ServedPort::start_watch(const DaemonContext& context, const config::Config& config) {
+  const auto on_sample = [this, tell = context.on_sample](const discovery::SamplePointer& sample) {
+    if (tell) tell(label_, sample);
+  };
+  watch_ = std::make_unique<PortWatch>(
+      PortWatch::Surroundings{
+          .loop = loop_,
+          .disk = context.disk,
+          .events = context.events,
+          .window = counter_window_,
+          .manager = *manager_,
+          .execute = [this](sm::AdminCommand command) { execute(std::move(command)); },
+          .on_sample = on_sample,
+          .on_event = [](const control::PastEvent&) {}},
+      local_port(), config);
+}
+
+void ServedPort::when_checked(Task task) {
+  if (!watch_) return task();
+  const auto callback = std::make_shared<GuaranteedCallback<bool>>(
+      loop_, [task = std::move(task)](bool) { task(); }, false);
+  watch_->watcher().when_checked([callback] { callback->call(true); });
 }
 
 bool ServedPort::sees_link() const {
@@ -153,6 +182,9 @@ void ServedPort::execute(sm::AdminCommand command, sm::OutcomeHandler done) {
       sm::Outcome{.refusal =
                       Problem{"port-closed", name_of(local_port()), "is no longer served", ""}});
   if (command.kind == sm::AdminCommand::Kind::reload) seal_.set_keys(command.config->keys);
+  using enum sm::AdminCommand::Kind;
+  if (command.kind == start && is_monitor_) command.kind = monitor;
+  if (command.kind == reload && watch_) watch_->watcher().configure(command.config->monitoring);
   if (recorder_) recorder_->note(command);
   sm::carry_out(*manager_, command,
                 [callback](const sm::Outcome& outcome) { callback->call(outcome); });
@@ -169,7 +201,10 @@ void ServedPort::read_counters(std::function<void(CounterSample)> done) {
 }
 
 void ServedPort::on_packet(const mad::Packet& packet) {
-  if (packet.bytes.size() > 1 && mad::Class{packet.bytes[1]} == mad::Class::performance) {
+  const auto is_of = [&](mad::Class wanted) {
+    return packet.bytes.size() > 1 && mad::Class{packet.bytes[1]} == wanted;
+  };
+  if (is_of(mad::Class::performance) || is_of(mad::vendor_class)) {
     counter_window_.on_packet(packet);
   } else if (sm::is_peer_mad(packet.bytes)) {
     give_to_manager(seal_.opened(packet));

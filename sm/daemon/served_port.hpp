@@ -6,8 +6,8 @@
 #include "discovery/counter_sample.hpp"
 #include "discovery/counters.hpp"
 #include "sm/daemon/event_dispatcher.hpp"
-#include "sm/daemon/fabric_findings.hpp"
 #include "sm/daemon/mad_receiver.hpp"
+#include "sm/daemon/port_watch.hpp"
 #include "sm/daemon/record_file.hpp"
 #include "sm/daemon/state_file.hpp"
 #include "sm/manager/recorder.hpp"
@@ -28,6 +28,8 @@ struct DaemonContext {
   std::function<void(const std::string& subnet, const discovery::SamplePointer&)> on_sample;
   // Gets the commands that other SMs pass to a local port, on the loop. It may be empty.
   std::function<void(Guid port, const sm::PassedCommand&)> on_passed_command;
+  bool watches{};  // weftd runs as a service
+  bool monitor{};  // and it is no SM
 };
 
 class ServedPort {
@@ -56,7 +58,13 @@ class ServedPort {
   // Its cable is gone for good, so it counts as never having had a link.
   void set_retired(bool retired) { retired_ = retired; }
   void add_findings(control::SubnetReport& report, const sm::Status& status) const {
-    findings_.add_to(report, status, local_port().is_simulated());
+    if (watch_) watch_->add_findings(report, status);
+  }
+  // Runs the task once, when the findings are those of the present fabric or the port is closed.
+  void when_checked(Task task);
+  // The last sample of the counters. Null unless this is the master or a monitor, and has one.
+  [[nodiscard]] discovery::SamplePointer sample() const {
+    return watch_ ? watch_->watcher().sample() : nullptr;
   }
   // count_hosts(), done once for each Fabric, because scripts poll the status.
   [[nodiscard]] std::size_t hosts_in(const std::shared_ptr<const Fabric>& fabric) const;
@@ -74,6 +82,7 @@ class ServedPort {
   std::function<void(Guid from, const std::string& message)> on_neighbour;
 
  private:
+  void start_watch(const DaemonContext& context, const config::Config& config);
   [[nodiscard]] bool sees_link() const;
   void tell_time();
   void on_packet(const mad::Packet& packet);
@@ -88,14 +97,15 @@ class ServedPort {
   mutable bool had_link_{};
   bool retired_{};
   std::function<bool()> may_be_spare_;
-  mutable FabricFindings findings_;  // a cache
+  bool is_monitor_;
   mutable std::weak_ptr<const Fabric> counted_fabric_;
   mutable std::size_t host_count_{};
-  mad::Window counter_window_;  // for PerfMgt MADs, which the SM neither sees nor records
+  mad::Window counter_window_;  // for counters and registers, which the SM neither sees nor records
   CounterSample sample_;
   std::optional<mad::Batch> counter_batch_;
   std::optional<sm::Recorder> recorder_;
   std::unique_ptr<sm::Manager> manager_;
+  std::unique_ptr<PortWatch> watch_;
   Alarm port_gone_{loop_};
   Alarm next_time_{loop_};
   MadReceiver receiver_;

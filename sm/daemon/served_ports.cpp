@@ -96,7 +96,8 @@ void ServedPorts::close_lost_ports() {
     });
     const bool is_sm = now != host_.ports.end() && now->capabilities.has(Capability::is_sm);
     const bool missing = now == host_.ports.end() || (served.showed_is_sm && !is_sm);
-    served.showed_is_sm = served.showed_is_sm || is_sm;
+    // A monitor's port shows IsSM only for another SM on this host.
+    served.showed_is_sm = !context_.monitor && (served.showed_is_sm || is_sm);
     served.scans_missed = missing ? served.scans_missed + 1 : 0;
     if (served.scans_missed >= 2) lost.push_back(opened.guid);
   }

@@ -155,7 +155,8 @@ control::SubnetReport report_heading(const mad::LocalPort& port, const sm::Statu
           .port = port.device.number,
           .guid = port.guid,
           .state = status.state,
-          .health = to_string(status.health)};
+          .health = to_string(status.health),
+          .monitor = status.monitor};
 }
 
 void add_outcome(control::SubnetReport& subnet, const sm::Outcome& outcome) {
@@ -224,7 +225,8 @@ control::SubnetReport answer_query(const ServedPort& served, const control::Requ
     report.election = control::Election{status.managers, status.why_master};
     if (server != nullptr) report.refused_joins = refused_joins_of(*status.fabric, *server);
   } else if (!snapshot || server == nullptr) {
-    report.refusal = why_no_sa(served.local_port(), status);
+    report.refusal =
+        served.manager().refusal_as_monitor().value_or(why_no_sa(served.local_port(), status));
   } else if (request.command == "groups") {
     report.groups = groups_of(*snapshot->fabric, *server);
     report.refused_joins = refused_joins_of(*snapshot->fabric, *server);

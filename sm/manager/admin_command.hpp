@@ -26,7 +26,9 @@ struct AdminCommand {
     stand_aside,
     stand_by,
     tell_neighbour,
-    share_event
+    share_event,
+    monitor,
+    bad_link
   };
 
   Kind kind{};
@@ -45,6 +47,7 @@ struct AdminCommand {
   std::uint64_t ticket{};           // answer
   // reload and preview: the priorities that the same config gives this daemon's ports.
   std::map<Guid, std::uint8_t> local_priorities;
+  BadLink link;
 };
 
 inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHandler done) {
@@ -53,7 +56,14 @@ inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHand
   if (command.kind == hand_over) manager.note_request("a handover", command.asker);
   if (command.kind == sweep) manager.note_request("a heavy sweep", command.asker);
   if (command.kind == rebalance) manager.note_request("new routes", command.asker);
+  const bool changes_nothing =
+      command.kind == stop || command.kind == sweep || command.kind == reload;
+  if (auto refusal = manager.refusal_as_monitor(); refusal && !changes_nothing) {
+    return done({.refusal = std::move(refusal)});
+  }
   switch (command.kind) {
+    case monitor: return manager.monitor(std::move(done));
+    case bad_link: manager.on_bad_link(command.link); return done({});
     case start: return manager.start(std::move(done));
     case stop: return manager.stop([done = std::move(done)] { done({}); });
     case edit_partition:

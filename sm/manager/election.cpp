@@ -159,7 +159,8 @@ Actions Election::decide(const Inputs& in, Standby& self) {
 
 Actions Election::decide(const Inputs& in, Master& self) {
   if (const RemoteSm* rival = remote_master(in); rival != nullptr && !rival->in_doubt) {
-    if (self.after_pause != Master::Check::none || self.must_look) return become_standby(in, *rival);
+    if (self.after_pause != Master::Check::none || self.must_look)
+      return become_standby(in, *rival);
     has_met_master_ = true;
     Actions report;
     if (std::exchange(self.rival, rival->info.port) == Guid{}) {
@@ -184,8 +185,8 @@ Actions Election::decide(const Inputs& in, Master& self) {
     return {Proceed{}};
   }
   if (!self.outranked_since) self.outranked_since = in.now;
-  const bool awaits_copy = standby->is_copying() &&
-                           in.now - *self.outranked_since < in.config.election.foreign_patience;
+  const bool awaits_copy =
+      standby->is_copying() && in.now - *self.outranked_since < in.config.election.foreign_patience;
   if (self.is_idle && in.now >= next_handover_ && !awaits_copy) return send_handover(in, *standby);
   return {Proceed{}};
 }
@@ -222,7 +223,8 @@ Actions Election::hold_back(const Inputs& in) {
   const Problem what{
       "paused", "",
       fmt::format("lost the subnet while it did not run, and shows priority 0 until it has run "
-                  "for {} minutes without a pause", hold / 1min),
+                  "for {} minutes without a pause",
+                  hold / 1min),
       "Give weftd more CPU time on this host. `weft reload` there restores its priority at once."};
   return {Finding{Severity::warning, what}};
 }
@@ -340,7 +342,8 @@ Duration Election::longest_harmless_pause(const Inputs& in, Duration pause) cons
   }
   const bool all_are_patient = std::ranges::all_of(
       in.remote_sms, [](const auto& entry) { return entry.second.stamp.has_value(); });
-  return all_are_patient && state() == SmState::master ? patience_with_paused(config) : config.patience;
+  return all_are_patient && state() == SmState::master ? patience_with_paused(config)
+                                                       : config.patience;
 }
 
 Actions Election::on_pause(const Inputs& in, Duration pause) {
@@ -401,13 +404,15 @@ SmInfo Election::info(const Inputs& in) const {
   return {.port = in.local_port,
           .key = in.config.keys.sm_key,
           .activity = activity_count(in.now - started_),
-          .priority = shows_priority_0_ || in.now < holds_back_until_ ? std::uint8_t{0} : in.config.election.priority,
+          .priority = shows_priority_0_ || in.now < holds_back_until_ ? std::uint8_t{0}
+                                                                      : in.config.election.priority,
           .state = state()};
 }
 
 bool Election::may_write() const {
   const auto* self = std::get_if<Master>(&state_);
-  return self != nullptr && self->rival == Guid{} && self->after_pause == Master::Check::none && !self->must_look;
+  return self != nullptr && self->rival == Guid{} && self->after_pause == Master::Check::none &&
+         !self->must_look;
 }
 
 bool Election::must_look() const {

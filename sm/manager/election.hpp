@@ -56,8 +56,8 @@ class Election {
   // The master's pause was long enough for a takeover. It must sweep before it writes again.
   struct LookForMaster {};
   // A Finding is to be reported. If it has no place, it is about the local port.
-  using Action =
-      std::variant<Finding, Sweep, Enter, SetSmInfo, SendTrap144, AssumeState, RecheckSms, Proceed, LookForMaster>;
+  using Action = std::variant<Finding, Sweep, Enter, SetSmInfo, SendTrap144, AssumeState,
+                              RecheckSms, Proceed, LookForMaster>;
   using Actions = std::vector<Action>;
 
   explicit Election(Time now) : started_{now}, state_{Discovering{.since = now}} {}

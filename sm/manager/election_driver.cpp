@@ -103,11 +103,13 @@ void ElectionDriver::on_sm_info(const mad::Packet& packet, const mad::Header& he
   if (stamp) hooks_.on_stamp(sender.port, stamp);
   // A starved master may run only between our polls.
   const RemoteSm* master = state() == SmState::standby ? leader() : nullptr;
-  if (master != nullptr && master->info.port == sender.port && master->contact == RemoteSm::Contact::silent) {
+  if (master != nullptr && master->info.port == sender.port &&
+      master->contact == RemoteSm::Contact::silent) {
     sms_.poll(sender.port);
   }
-  const auto actions = is_get ? Election::Actions{}
-                              : election_.on_command(inputs(), mad::SmCommand{header.modifier}, sender);
+  const auto actions =
+      is_get ? Election::Actions{}
+             : election_.on_command(inputs(), mad::SmCommand{header.modifier}, sender);
   if (actions) run(*actions);
   SmInfo shown = info();
   if (access != SmInfoAccess::full) shown.key = 0;
@@ -117,7 +119,8 @@ void ElectionDriver::on_sm_info(const mad::Packet& packet, const mad::Header& he
     own.is_copying = hooks_.is_copying();
     view::put_stamp(answer, own);
   }
-  const mad::Mad response = mad::smp_response(packet.bytes, actions ? 0 : mad::status::bad_value, answer);
+  const mad::Mad response =
+      mad::smp_response(packet.bytes, actions ? 0 : mad::status::bad_value, answer);
   context_.transport.send(packet.from, response, {});
 }
 
@@ -137,7 +140,8 @@ void ElectionDriver::await_standby(std::optional<Guid> to, Time deadline,
     if (!may_write()) return done(not_the_master(context_));
     const bool awaits_copy = std::ranges::any_of(sms_.all(), [&](const auto& entry) {
       const RemoteSm& sm = entry.second;
-      return to.value_or(entry.first) == entry.first && sm.says(SmState::standby) && sm.is_copying();
+      return to.value_or(entry.first) == entry.first && sm.says(SmState::standby) &&
+             sm.is_copying();
     });
     if (awaits_copy && context_.now() < deadline) {
       sms_.poll_all();
@@ -175,7 +179,8 @@ void ElectionDriver::carry_out(Election::Sweep sweep) {
   when_sole_master_ = {};
   hooks_.on_not_master();
   const bool checks = hooks_.on_sweep();
-  const discovery::Suspects all{.everything = !checks, .for_election = sweep.waits_for_silent_ports, .check = checks};
+  const discovery::Suspects all{
+      .everything = !checks, .for_election = sweep.waits_for_silent_ports, .check = checks};
   context_.discovery.sweep(all, false, [this, checks] {
     election_.on_sweep_done(context_.now());
     for (const auto& [packet, header] : std::exchange(early_polls_, {})) {

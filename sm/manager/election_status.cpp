@@ -3,6 +3,7 @@
 #include "discovery/why_master.hpp"
 
 namespace weft::sm {
+
 namespace {
 
 // Why this SM would not take the subnet even if it had no master.

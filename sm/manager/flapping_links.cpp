@@ -1,18 +1,33 @@
 #include "sm/manager/flapping_links.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "sm/plan/grouped_problems.hpp"
 
 namespace weft::sm {
+namespace {
+
+PortKey higher_end(const Fabric& fabric, PortId end) {
+  return std::max(fabric.key(end), fabric.key(fabric[end].peer));
+}
+
+}  // namespace
 
 std::optional<Problem> FlappingLinks::on_link_down(const Fabric& fabric, PortId end, Time now) {
   if (std::exchange(last_tidied_, now) != now) {
     std::erase_if(records_, [&](const auto& entry) {
       const Record& record = entry.second;
-      return now - record.downs.back() > flap_period + 2 * record.hold;
+      const Time last = record.downs.empty() ? record.release : record.downs.back();
+      return now - last > flap_period + 2 * record.hold;
     });
   }
+  // Its cable may have been reseated or replaced.
+  if (Record* bad_link = held_as_bad(fabric, end, now)) {
+    bad_link->release = now;
+    bad_link->problem = {};
+  }
+  kept_.erase(higher_end(fabric, end));
   const PortId peer = fabric[end].peer;
   Record& record = records_[std::min(fabric.key(end), fabric.key(peer))];
   record.downs.push_back(now);
@@ -26,7 +41,8 @@ std::optional<Problem> FlappingLinks::on_link_down(const Fabric& fabric, PortId 
   record.release = now + record.hold;
   if (was_avoided) return std::nullopt;
 
-  const bool routed = fabric.node_of(end).is_switch() && fabric.node_of(peer).is_switch();
+  const bool routed =
+      reroutes_ && fabric.node_of(end).is_switch() && fabric.node_of(peer).is_switch();
   record.problem = plan::at_cable(fabric, end,
                                   {"link-flapping", "", "keeps going down",
                                    "Reseat both ends of the cable. If it goes on, replace it."});
@@ -35,6 +51,60 @@ std::optional<Problem> FlappingLinks::on_link_down(const Fabric& fabric, PortId 
         ", so routes avoid it where they can until it has stayed up for {} s", record.hold / 1s);
   }
   return record.problem;
+}
+
+FlappingLinks::Record* FlappingLinks::held_as_bad(const Fabric& fabric, PortId end, Time now) {
+  const auto found = records_.find(higher_end(fabric, end));
+  const bool is_held = found != records_.end() && now < found->second.release &&
+                       found->second.problem.code == "link-avoided";
+  return is_held ? &found->second : nullptr;
+}
+
+Duration FlappingLinks::next_bad_hold(const Fabric& fabric, PortId end, Duration first,
+                                      Time now) const {
+  const auto found = records_.find(higher_end(fabric, end));
+  if (found == records_.end() || now - found->second.release > 2 * found->second.hold) return first;
+  return std::clamp(2 * found->second.hold, first, 256 * first);
+}
+
+void FlappingLinks::hold_bad(const Fabric& fabric, PortId end, Problem problem, Duration hold,
+                             Time now) {
+  kept_.erase(higher_end(fabric, end));
+  records_[higher_end(fabric, end)] = {
+      .hold = hold, .release = now + hold, .problem = std::move(problem)};
+}
+
+bool FlappingLinks::extend_bad(const Fabric& fabric, PortId end, Time now) {
+  Record* record = held_as_bad(fabric, end, now);
+  if (record != nullptr) record->release = now + record->hold;
+  return record != nullptr;
+}
+
+bool FlappingLinks::release_bad(const Fabric& fabric, PortId end, Time now) {
+  Record* record = held_as_bad(fabric, end, now);
+  if (record != nullptr) record->release = now;
+  return record != nullptr;
+}
+
+bool FlappingLinks::note_kept(const Fabric& fabric, PortId end) {
+  return kept_.insert(higher_end(fabric, end)).second;
+}
+
+std::vector<PortKey> FlappingLinks::bad(Time now) const {
+  std::vector<PortKey> cables;
+  for (const auto& [cable, record] : records_) {
+    if (now < record.release && record.problem.code == "link-avoided") cables.push_back(cable);
+  }
+  return cables;
+}
+
+std::vector<Problem> FlappingLinks::take_ended_bad(Time now) {
+  std::vector<Problem> ended;
+  for (auto& [cable, record] : records_) {
+    if (now < record.release || record.problem.code != "link-avoided") continue;
+    ended.push_back(std::exchange(record.problem, {}));
+  }
+  return ended;
 }
 
 std::set<PortKey> FlappingLinks::avoided(Time now) const {

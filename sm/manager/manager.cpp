@@ -1,6 +1,7 @@
 #include "sm/manager/manager.hpp"
 
 #include <algorithm>
+
 #include "base/lifetime.hpp"
 #include "fabric/names.hpp"
 #include "sm/manager/adaptive_routing_check.hpp"
@@ -10,6 +11,7 @@
 #include "sm/manager/lease_keeper.hpp"
 #include "sm/manager/light_sweep.hpp"
 #include "sm/manager/link_speeds.hpp"
+#include "sm/manager/monitor_role.hpp"
 #include "sm/manager/partition_commands.hpp"
 #include "sm/manager/poll_timer.hpp"
 #include "sm/manager/reload_reporter.hpp"
@@ -85,7 +87,10 @@ class Manager::Parts {
                   .on_sweep = [this] { return was_checked_ = views.lend_topology(); },
                   .on_stamp = [this](Guid port, const auto& stamp) { views.on_stamp(port, stamp); },
                   .is_copying = [this] { return views.is_catching_up(); }}},
-        views{context, election, [this] { if (standby) standby->on_new_view(); }},
+        views{context, election,
+              [this] {
+                if (standby) standby->on_new_view();
+              }},
         sharing{context,
                 election,
                 {.on_change = [this] { master->state_manager.request({}); },
@@ -144,6 +149,7 @@ class Manager::Parts {
        .run_round = [this](OutcomeHandler done) { request_round({}, std::move(done)); }}};
   std::optional<MasterRole> master;
   std::optional<StandbyMonitor> standby;
+  std::optional<MonitorRole> monitor;
   CommandRelay relay{context, election.remote_sms()};
   DrainQueue drains{context,
                     {.master = [this] { return state_manager(); },
@@ -278,7 +284,12 @@ void Manager::start(OutcomeHandler settled) {
   parts_->election.rediscover();
 }
 
+void Manager::monitor(OutcomeHandler swept) {
+  parts_->monitor.emplace(parts_->context).sweep(std::move(swept));
+}
+
 void Manager::stop(Task stopped) {
+  if (parts_->monitor) return stopped();
   if (parts_->master) parts_->master->leases.store();
   const auto stop_election = [this, stopped = std::move(stopped)] {
     parts_->election.stop();
@@ -310,6 +321,7 @@ void Manager::on_stored(std::uint64_t count, const std::optional<Problem>& failu
 }
 
 void Manager::sweep(bool rebalance, OutcomeHandler done) {
+  if (parts_->monitor) return parts_->monitor->sweep(std::move(done));
   if (parts_->standby) parts_->standby->sweep_soon();
   parts_->request_round({.suspects = {.everything = true}, .rebalance = rebalance},
                         std::move(done));
@@ -319,6 +331,7 @@ void Manager::reload(ConfigPointer config, OutcomeHandler done, bool force) {
   done = parts_->reloads.with_mastership(config, std::move(done), force);
   parts_->context.configure(std::move(config));
   done = parts_->sharing.on_reload(force, std::move(done));
+  if (parts_->monitor) return parts_->monitor->sweep(std::move(done));
   parts_->election.on_reload();
   if (parts_->standby) parts_->standby->sweep_soon();
   if (!parts_->master) return done({});
@@ -414,6 +427,20 @@ void Manager::tell_neighbour(Guid port, const std::string& message, OutcomeHandl
 
 std::shared_ptr<const Fabric> Manager::fabric() const { return parts_->context.fabric(); }
 
+void Manager::on_bad_link(const BadLink& link) {
+  if (parts_->master && note_bad_link(parts_->context, link)) {
+    parts_->master->state_manager.request({});
+  }
+}
+
+std::optional<Problem> Manager::refusal_as_monitor() const {
+  return parts_->monitor ? std::optional{parts_->monitor->refusal()} : std::nullopt;
+}
+
+bool Manager::is_busy() const {
+  return parts_->master && parts_->master->state_manager.is_in_round();
+}
+
 Status Manager::status() const {
   const SmContext& context = parts_->context;
   Status status;
@@ -422,6 +449,10 @@ Status Manager::status() const {
   status.fabric = context.fabric();
   status.packets = context.window.counters();
   if (const Port* port = context.local_port()) status.prefix = port->info.settings.prefix;
+  if (parts_->monitor) {
+    parts_->monitor->describe(status);
+    return status;
+  }
   status.problems = context.flapping_links.problems(context.now());
   describe_election(context, parts_->election, status);
 

@@ -8,6 +8,7 @@
 #include "base/executor.hpp"
 #include "mad/transport.hpp"
 #include "partitions/order.hpp"
+#include "sm/manager/bad_links.hpp"
 #include "sm/manager/drain_order.hpp"
 #include "sm/manager/hooks.hpp"
 #include "sm/sa/server.hpp"
@@ -24,6 +25,8 @@ class Manager {
   // Joins the election. `settled` runs once: when the first bring-up has ended, or with a refusal
   // when this SM stands by or its link is down. The manager goes on in either case.
   void start(OutcomeHandler settled);
+  // In place of start(): only watches the subnet. It joins no election, and sends no Set.
+  void monitor(OutcomeHandler swept);
   // Hands over if it is the master and a standby exists. The fabric is left running.
   void stop(Task stopped);
 
@@ -65,6 +68,7 @@ class Manager {
 
   // Passes a message about a switchless cluster to the SM on this port.
   void tell_neighbour(Guid port, const std::string& message, OutcomeHandler done);
+  void on_bad_link(const BadLink& link);
 
   [[nodiscard]] Status status() const;
   // Empty unless this is the master.
@@ -75,6 +79,10 @@ class Manager {
   [[nodiscard]] bool withholds_partitions() const;
   // As in status(), but at no cost.
   [[nodiscard]] std::shared_ptr<const Fabric> fabric() const;
+  // Why a monitor carries out no command that changes the subnet. Nothing for an SM.
+  [[nodiscard]] std::optional<Problem> refusal_as_monitor() const;
+  // Whether a round is under way, so that work which can wait should.
+  [[nodiscard]] bool is_busy() const;
   // Null unless this is the master and the subnet has been programmed.
   [[nodiscard]] std::shared_ptr<const sa::Snapshot> snapshot() const;
   [[nodiscard]] const sa::Server* sa_server() const;

@@ -99,6 +99,12 @@ class RecordLayout {
     (*this)(command.kind, command.config, command.successor, command.place, command.asker,
             command.message);
     (*this)(command.drain_order, command.message, command.ticket, command.local_priorities);
+    if (command.kind == AdminCommand::Kind::bad_link) layout(command.link);
+  }
+  void layout(BadLink& link) {
+    auto ticks = link.first_hold.count();
+    (*this)(link.end, link.reason, ticks);
+    link.first_hold = Duration{ticks};
   }
   void layout(config::Member& it) { (*this)(it.kind, it.guid, it.pattern, it.membership); }
   void layout(config::Group& it) {

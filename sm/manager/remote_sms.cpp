@@ -133,7 +133,8 @@ mad::Request RemoteSms::poll_request(const RemoteSm& sm) const {
   mad::Request request = mad::smp_get(sm.agent, mad::Attribute::sm_info);
   request.passes_through = true;  // the port's SMA passes it on to a process
   if (sm.has_answered && !sm.is_weft()) return request;
-  Block data = mad::encode_sm_info({.port = context_.local_port() != nullptr ? context_.local_port()->guid : Guid{}});
+  Block data = mad::encode_sm_info(
+      {.port = context_.local_port() != nullptr ? context_.local_port()->guid : Guid{}});
   view::put_stamp(data, context_.view_stamp);
   std::ranges::copy(data, request.mad.begin() + IB_SMP_DATA_OFFS);
   return request;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "sm/manager/bad_links.hpp"
+
 namespace weft::sm {
 
 void RoundPlanner::make_plan(Job job, std::shared_ptr<const DeviceCache> cache,
@@ -15,6 +17,7 @@ void RoundPlanner::make_plan(Job job, std::shared_ptr<const DeviceCache> cache,
     leases_ = std::make_shared<const plan::Leases>(context_.stored().leases);
   }
   inputs.leases = leases_;
+  if (!job.is_dry_run) review_bad_links(context_);
   inputs.avoided = context_.flapping_links.avoided(context_.now());
   inputs.drained = job.drained.value_or(context_.stored().drained);
   inputs.previous = plan_;

@@ -1,10 +1,10 @@
-#include "fabric/names.hpp"
 #include "sm/manager/state_manager.hpp"
 
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
+#include "fabric/names.hpp"
 #include "sm/manager/reload_effects.hpp"
 #include "sm/manager/state_sharing.hpp"
 #include "sm/plan/grouped_problems.hpp"
@@ -19,7 +19,8 @@ bool takes_reregister(const Port& port) {
 
 }  // namespace
 
-StateManager::StateManager(SmContext& context, ElectionDriver& election, std::shared_ptr<CopiedView> copied)
+StateManager::StateManager(SmContext& context, ElectionDriver& election,
+                           std::shared_ptr<CopiedView> copied)
     : context_{context},
       election_{election},
       reader_{context.window, context.discovery},
@@ -30,11 +31,14 @@ StateManager::StateManager(SmContext& context, ElectionDriver& election, std::sh
       copied_view_{context, std::move(copied)},
       view_sender_{context, election.remote_sms(), cache_->tables,
                    [this] {
-                     return view::Source{context_.fabric(), cache_->tables, plan()->unicast, *sa_, context_.now()};
+                     return view::Source{context_.fabric(), cache_->tables, plan()->unicast, *sa_,
+                                         context_.now()};
                    }},
-      audit_{context, cache_->tables,
+      audit_{context,
+             cache_->tables,
              {.is_in_round = [this] { return scheduler_.is_running(); },
-              .on_changed_node = [this](PortKey port) { request({.suspects = {.end_ports = {port}}}); },
+              .on_changed_node =
+                  [this](PortKey port) { request({.suspects = {.end_ports = {port}}}); },
               .on_changed_table = [this](PortKey port) { distrust_tables(port); }}},
       finish_alarm_{context.executor},
       replan_alarm_{context.executor},
@@ -55,8 +59,10 @@ void StateManager::audit_pkeys(PortKey end_port, Guid device, const Block& first
 void StateManager::distrust_tables(PortKey end_port) {
   const Fabric& fabric = *context_.fabric();
   context_.report(Severity::warning,
-                  {"view-outdated", name_of(fabric, *fabric.find_port(end_port)),
-                   "holds another table than the last master knew of, so all are read again", "",
+                  {"view-outdated",
+                   name_of(fabric, *fabric.find_port(end_port)),
+                   "holds another table than the last master knew of, so all are read again",
+                   "",
                    {end_port}});
   cache_->invalidate_all(fabric);
   request({.suspects = {.everything = true}});
@@ -129,8 +135,11 @@ void StateManager::refresh_fabric() {
   reporter_.note_lost_links(std::move(changes.lost_switch_links));
   const std::set<Guid>& changed = changes.gone_or_restarted;
   // Another SM may have been the master during the pause, and a switch need not show that.
-  const auto is_switch = [&](Guid port) { return before->node_of(*before->find_port(port)).is_switch(); };
-  if (election_.must_look() && std::ranges::any_of(changed, is_switch)) cache_->invalidate_all(fabric);
+  const auto is_switch = [&](Guid port) {
+    return before->node_of(*before->find_port(port)).is_switch();
+  };
+  if (election_.must_look() && std::ranges::any_of(changed, is_switch))
+    cache_->invalidate_all(fabric);
   for (const Guid device : changed) {
     cache_->invalidate(device);
     to_reregister_.erase(device);
@@ -157,7 +166,8 @@ void StateManager::read_tables() {
     return make_plan();
   }
   auto places = retries_.worth_reading(fabric, cache_->blocks_to_read(fabric, *context_.config()));
-  std::erase_if(places, [&](BlockPlace place) { return cache_->tables.find(fabric, place) != nullptr; });
+  std::erase_if(places,
+                [&](BlockPlace place) { return cache_->tables.find(fabric, place) != nullptr; });
   reader_.read(fabric, std::move(places), cache_->tables, [this] {
     if (retries_.note_unanswered(*context_.fabric(), reader_.unanswered(), context_.now())) {
       return sweep_again();
@@ -215,9 +225,8 @@ void StateManager::start_sa() {
     }
   }
   inherited.busy = takeover_.inherit(plan::members_found(*context_.fabric(), cache_->tables));
-  sa_ = std::make_unique<sa::Server>(
-      context_.transport, context_.window, hooks,
-      std::move(inherited));
+  sa_ = std::make_unique<sa::Server>(context_.transport, context_.window, hooks,
+                                     std::move(inherited));
 }
 
 RoundPlanner::Job StateManager::next_job() {
@@ -227,7 +236,7 @@ RoundPlanner::Job StateManager::next_job() {
                      .aliases = sa_->aliases(),
                      .faults = retries_.to_plan_for(),
                      .inherited = context_.sharing->has_inherited(),
- .knows_partitions = context_.sharing->knows_partitions()},
+                     .knows_partitions = context_.sharing->knows_partitions()},
           .to_reregister = to_reregister_};
 }
 

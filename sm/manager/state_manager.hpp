@@ -46,6 +46,7 @@ class StateManager {
   [[nodiscard]] const RoundPlanner& planner() const { return planner_; }
   [[nodiscard]] const DeviceCache& cache() const { return *cache_; }
 
+  [[nodiscard]] bool is_in_round() const { return scheduler_.is_running(); }
   [[nodiscard]] bool is_writing() const { return writer_ != nullptr; }
   [[nodiscard]] Health health() const { return reporter_.health(); }
   [[nodiscard]] const std::vector<Problem>& problems() const { return reporter_.problems(); }

@@ -34,6 +34,7 @@ struct Status : SweepCounters {
   std::shared_ptr<const config::Config> config;  // with the policy in force, but no partition edits
   std::optional<Problem> engine_refusal;         // why auto stands in for the configured engine
   mad::WindowCounters packets;
+  bool monitor{};  // it only watches the subnet, and is no SM
 };
 
 // What a round did, or would do.

@@ -61,7 +61,8 @@ void ViewReceiver::follow_master() {
   const bool takes_access = context_.peers.trust() != Trust::keys;
   if (view_ && view_->copy.takes_access() && !takes_access) drop();
   const RemoteSm* leader = election_.leader();
-  if (election_.state() != SmState::standby || leader == nullptr || !leader->says(SmState::master)) {
+  if (election_.state() != SmState::standby || leader == nullptr ||
+      !leader->says(SmState::master)) {
     return;
   }
   const Guid master = leader->stamp ? leader->info.port : Guid{};
@@ -132,7 +133,8 @@ void ViewReceiver::on_reply(const PeerReply& reply) {
   call_.reset();
   // An empty reply says that the master is in the middle of a round.
   if (!reply.failure && reply.body.empty()) failures_ = 0;
-  if (reply.failure == PeerFailure::untrusted) failures_ = std::max(failures_, failures_to_lose_hope);
+  if (reply.failure == PeerFailure::untrusted)
+    failures_ = std::max(failures_, failures_to_lose_hope);
   auto decoded = reply.failure ? std::nullopt : view::decode_reply(reply.body, context_.now());
   if (!decoded || (!view_ && !decoded->header.restarts)) return retry_later();
 

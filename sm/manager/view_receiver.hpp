@@ -68,7 +68,7 @@ class ViewReceiver {
   bool has_registrations_{};
   Time completed_{}, confirmed_{};
 
-  std::optional<Lifetime> call_;           // while one is under way
+  std::optional<Lifetime> call_;            // while one is under way
   std::vector<view::Stamp> heard_in_call_;  // its reply may be older than these
   bool was_doubted_in_call_{};
   Time next_fetch_{};

@@ -62,8 +62,9 @@ void ViewSender::before_writes(const plan::Plan& plan, const plan::Changes& chan
 
 bool ViewSender::must_mark(const Standby& standby) const {
   const view::Stamp& now = context_.view_stamp;
-  return standby.trusts && (standby.trusts->subnet != now.subnet ||
-                            (standby.trusts->multicast != now.multicast && !standby.has_stale_mfts));
+  return standby.trusts &&
+         (standby.trusts->subnet != now.subnet ||
+          (standby.trusts->multicast != now.multicast && !standby.has_stale_mfts));
 }
 
 // A standby that is only slow finds the marks in its queue. One that was paused for longer, or cut
@@ -154,9 +155,9 @@ void ViewSender::answer(Guid port, const Request& request) {
     tables_.log_changes(most_logged_changes);
     found = standbys_.emplace(port, Standby{{*source.fabric, header.shares_access}}).first;
     header.restarts = true;
-  } else if (Standby& known = found->second;
-             known.cursor == view::Cursor{} || known.cursor != request.cursor ||
-             known.stream.shares_access() != header.shares_access) {
+  } else if (Standby& known = found->second; known.cursor == view::Cursor{} ||
+                                             known.cursor != request.cursor ||
+                                             known.stream.shares_access() != header.shares_access) {
     known.stream = {*source.fabric, header.shares_access};
     header.restarts = true;
   }

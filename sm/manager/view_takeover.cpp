@@ -19,8 +19,8 @@ std::optional<NodeId> changed_switch(const Fabric& copied, const Fabric& found,
     }
   }
   const auto switch_behind = [](const Fabric& fabric, PortId port) {
-    const bool has_one = port != no_port && fabric[port].is_cabled() &&
-                         fabric.is_switch(fabric.far_node(port));
+    const bool has_one =
+        port != no_port && fabric[port].is_cabled() && fabric.is_switch(fabric.far_node(port));
     return has_one ? fabric.key(fabric[port].peer) : PortKey{};
   };
   for (const NodeId id : copied.switches()) {
@@ -40,7 +40,8 @@ bool ViewTakeover::refuse(const std::string& why) {
   routes_.are_written = false;
   context_.report(Severity::info, {"view-outdated", "subnet",
                                    "is read again, as the copy of the last master's view does "
-                                   "not hold: " + why});
+                                   "not hold: " +
+                                       why});
   return false;
 }
 

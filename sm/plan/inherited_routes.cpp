@@ -41,9 +41,9 @@ LftPlan plan_inherited_lfts(LftInputs inputs, const RoutingEngines& engines) {
       LftPlan plan = earlier;
       plan.fabric = inputs.fabric;
       plan.addresses = inputs.addresses;
-      plan.notes = {{Severity::info,
-                     {"routes-adopted", "routing",
-                      "kept the switches' LFTs, which pass the verifier"}}};
+      plan.notes = {
+          {Severity::info,
+           {"routes-adopted", "routing", "kept the switches' LFTs, which pass the verifier"}}};
       return plan;
     }
     inputs.previous = &earlier;

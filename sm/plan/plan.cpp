@@ -110,7 +110,7 @@ void plan_routes(Plan& plan, const Inputs& inputs, bool must_fit_order) {
                                      .must_fit_order = must_fit_order,
                                      .now = inputs.now,
                                      .inherited = inputs.inherited_routes},
- inputs.undrained));
+                                    inputs.undrained));
     append(plan.notes, plan.unicast->notes);
     const std::vector<NodeId>& frozen = plan.exclusions->frozen_lfts;
     plan.frozen = frozen.empty()

@@ -25,10 +25,11 @@ void Server::restore(const SharedMembership& shared) {
   const Gid& mgid = shared.params.mgid;
   const Group* group = groups_.find(mgid);
   const PortId port = subnet.port_of(shared.member.port);
-  const bool is_allowed = port != no_port && aliases_.resolve(subnet, shared.name).port == port &&
-                          subnet.port_of(shared.member.sponsor) != no_port &&
-                          subnet.is_member(port, group != nullptr ? group->key : shared.params.key) &&
-                          groups_.has_room(shared.member.sponsor, mgid, subnet.config().sa);
+  const bool is_allowed =
+      port != no_port && aliases_.resolve(subnet, shared.name).port == port &&
+      subnet.port_of(shared.member.sponsor) != no_port &&
+      subnet.is_member(port, group != nullptr ? group->key : shared.params.key) &&
+      groups_.has_room(shared.member.sponsor, mgid, subnet.config().sa);
   if (!is_allowed || (group == nullptr && groups_.create(shared.params) == nullptr)) return;
   groups_.join(mgid, shared.name, shared.member);
 }

@@ -16,8 +16,8 @@ namespace weft::sa {
 // What an earlier master handed out, and hosts still use.
 struct InheritedMembers {
   Aliases aliases;
-  std::map<Gid, Lid> mlids;  // a group that is created again gets this MLID
-  std::vector<Lid> busy;     // MLIDs found in the MFTs, which no other group gets for now
+  std::map<Gid, Lid> mlids;           // a group that is created again gets this MLID
+  std::vector<Lid> busy;              // MLIDs found in the MFTs, which no other group gets for now
   RegistrationsByPort registrations;  // taken up with the first snapshot
 };
 

@@ -101,7 +101,8 @@ std::vector<SharedService> ServiceRecords::shared_of(Guid port) const {
     const Entry& entry = at->second;
     const bool has_key = std::ranges::any_of(entry.record.bytes_of(service::key),
                                              [](std::uint8_t byte) { return byte != 0; });
-    if (!has_key && entry.expires > executor_.now()) shared.push_back({entry.record, entry.expires});
+    if (!has_key && entry.expires > executor_.now())
+      shared.push_back({entry.record, entry.expires});
   }
   return shared;
 }

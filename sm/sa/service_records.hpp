@@ -14,7 +14,8 @@ namespace weft::sa {
 
 class ServiceRecords {
  public:
-  ServiceRecords(const Executor& executor, const AliasGuids& aliases, std::function<void(Guid port)> changed)
+  ServiceRecords(const Executor& executor, const AliasGuids& aliases,
+                 std::function<void(Guid port)> changed)
       : executor_{executor}, aliases_{aliases}, changed_{std::move(changed)} {}
 
   Answer set(const Request& request);

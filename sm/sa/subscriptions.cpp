@@ -181,7 +181,8 @@ std::vector<SharedSubscription> Subscriptions::shared_of(Guid port) const {
   std::vector<SharedSubscription> shared;
   const auto found = by_port_.find(port);
   if (found == by_port_.end()) return shared;
-  for (const Subscription& one : found->second) shared.push_back({one.info, one.address, one.trusted});
+  for (const Subscription& one : found->second)
+    shared.push_back({one.info, one.address, one.trusted});
   return shared;
 }
 

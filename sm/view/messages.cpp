@@ -112,8 +112,7 @@ TableBlock read_block(ByteReader& in) {
   block.place.table = table;
   in(block.place.modifier);
   if (in.next<bool>()) block.bytes = in.next<Block>();
-  const bool is_known_table =
-      (table >= Table::pkeys && table <= Table::lft) || table == Table::mft;
+  const bool is_known_table = (table >= Table::pkeys && table <= Table::lft) || table == Table::mft;
   in.require(is_known_table && (table != Table::lft || block.place.modifier < lft_block_count));
   return block;
 }
@@ -270,7 +269,9 @@ void encode(std::string& to, const PortRegistrations& port, Time now) {
   for (const sa::SharedMembership& membership : all.memberships) membership_fields(out, membership);
   out.count(all.services.size());
   for (const sa::SharedService& service : all.services) {
-    out(service.expires == Time::max() ? endless_seconds : static_cast<std::uint32_t>((service.expires - now + 999ms) / 1s));
+    out(service.expires == Time::max()
+            ? endless_seconds
+            : static_cast<std::uint32_t>((service.expires - now + 999ms) / 1s));
     out.bytes(service.record.bytes());
   }
   out.count(all.subscriptions.size());

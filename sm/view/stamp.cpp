@@ -31,7 +31,7 @@ std::optional<Stamp> stamp_in(const Block& sm_info) {
                .subnet = mad::get<std::uint32_t>(sm_info, subnet_field),
                .multicast = mad::get<std::uint32_t>(sm_info, multicast_field),
                .registrations = mad::get<std::uint32_t>(sm_info, registrations_field),
- .is_copying = mad::get<bool>(sm_info, copying_field)};
+               .is_copying = mad::get<bool>(sm_info, copying_field)};
 }
 
 }  // namespace weft::view

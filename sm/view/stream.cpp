@@ -111,7 +111,8 @@ bool Stream::add_baseline(std::string& records, const routing::BaselineRoutes& b
                        baseline_.order() == baseline.order() &&
                        baseline_.end_port_count() == baseline.end_port_count() &&
                        *baseline_.wiring() == *baseline.wiring();
-  baseline_ = {baseline.switches(), baseline.order(), baseline.wiring(), baseline.end_port_count(), {}};
+  baseline_ = {
+      baseline.switches(), baseline.order(), baseline.wiring(), baseline.end_port_count(), {}};
   if (!is_same) {
     const auto sequence = baseline.order().sequence();
     encode(records, Baseline{*baseline.switches(),
@@ -122,7 +123,8 @@ bool Stream::add_baseline(std::string& records, const routing::BaselineRoutes& b
   }
   const std::span<const routing::Cable> wiring{*baseline.wiring()};
   while (cables_sent_ < wiring.size() && has_room(records)) {
-    const auto some = wiring.subspan(cables_sent_, std::min(cables_at_once, wiring.size() - cables_sent_));
+    const auto some =
+        wiring.subspan(cables_sent_, std::min(cables_at_once, wiring.size() - cables_sent_));
     encode(records, BaselineCables{{some.begin(), some.end()}});
     cables_sent_ += some.size();
   }
@@ -154,7 +156,8 @@ bool Stream::add_routes(std::string& records, const Source& source) {
   }
   RouteOrder order{.avoided = routes.fabric->keys(routes.avoided),
                    .will_restore = routes.revisit.has_value()};
-  for (const NodeId id : routes.order.sequence()) order.sequence.push_back((*routes.fabric)[id].guid());
+  for (const NodeId id : routes.order.sequence())
+    order.sequence.push_back((*routes.fabric)[id].guid());
   std::string record;
   encode(record, order);
   const std::size_t digest = std::hash<std::string>{}(record);

@@ -98,8 +98,9 @@ TEST(Cables, OnlyTheCableOfAFindingIsRead) {
   const std::uint64_t sent = tool.window.counters().sent;
   tool.finish(10ms);
   EXPECT_EQ(tool.window.counters().sent - sent, 1);  // PDDR, after GeneralInfo
-  EXPECT_THAT(faults, testing::ElementsAre(
-                          "waits", "is narrow; the cable is Simulated SIM-AOC-10M, serial number S1"));
+  EXPECT_THAT(faults,
+              testing::ElementsAre(
+                  "waits", "is narrow; the cable is Simulated SIM-AOC-10M, serial number S1"));
 }
 
 TEST(Cables, TheSimulatorObjectsToTheBitThatClears) {

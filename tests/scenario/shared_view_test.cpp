@@ -65,8 +65,8 @@ void expect_cheap_takeover(std::string_view shape) {
   const Sent sent{bed.network, other.port};
   bed.mark();
   bed.sm.kill();
-  ASSERT_TRUE(bed.network.run_until(
-      [&] { return other.count("subnet-up") > 0; }, 2s, 1ms)) << other.log();
+  ASSERT_TRUE(bed.network.run_until([&] { return other.count("subnet-up") > 0; }, 2s, 1ms))
+      << other.log();
   EXPECT_LE(sent.all, 4 * bed.lids().size());
   EXPECT_EQ(other.count("view-adopted"), 1U) << other.log();
   EXPECT_EQ(bed.writes_of(attributes::linear), 0U);
@@ -78,10 +78,8 @@ TEST(SharedView, DISABLED_AlsoWith3456Hosts) { expect_cheap_takeover("fat3 24");
 
 TEST(SharedView, ServesEveryKindOfTakeoverAndPassesItsAudit) {
   const std::function<void(TwoSms&)> endings[] = {
-      [](TwoSms& bed) { bed.sm.kill(); },
-      [](TwoSms& bed) { bed.sm.process->pause(); },
-      [](TwoSms& bed) { bed.sm.stop(); },
-      [](TwoSms& bed) { bed.sm.hand_over(); },
+      [](TwoSms& bed) { bed.sm.kill(); }, [](TwoSms& bed) { bed.sm.process->pause(); },
+      [](TwoSms& bed) { bed.sm.stop(); }, [](TwoSms& bed) { bed.sm.hand_over(); },
       [](TwoSms& bed) { bed.network.power_off(*bed.sm.port.device); }};
   for (const auto& end : endings) {
     TwoSms bed;

@@ -69,8 +69,7 @@ Accessor accessor_for(const Access& access) {
       return access.device.info.vendor_id == mellanox && !access.is_set ? get_mellanox_general_info
                                                                         : nullptr;
     case attributes::port_info_extended: return access.is_set ? nullptr : get_port_info_extended;
-    case attributes::mellanox_config_space:
-      return access_mellanox_config_space;
+    case attributes::mellanox_config_space: return access_mellanox_config_space;
     case attributes::mellanox_register: return access.is_set ? access_mellanox_register : nullptr;
     case attributes::ar_info: return access.is_set ? nullptr : get_ar_info;
     default: return nullptr;

@@ -39,7 +39,8 @@ void get_mellanox_general_info(Access& access) {
 }
 
 void access_mellanox_config_space(Access& access) {
-  access.status = access_config_space(access.device, access.modifier, access.is_set, access.data.subspan(8));
+  access.status =
+      access_config_space(access.device, access.modifier, access.is_set, access.data.subspan(8));
 }
 
 void access_mellanox_register(Access& access) {

@@ -127,14 +127,17 @@ void Process::offload(Task work, Task done) {
 void Process::receive(Delivery delivery) {
   mad::Packet packet{address_of(delivery.from), std::move(delivery.message.bytes),
                      delivery.timed_out};
-  run([this, packet = std::move(packet)] {
-    if (on_packet) on_packet(packet);
-  }, true);
+  run(
+      [this, packet = std::move(packet)] {
+        if (on_packet) on_packet(packet);
+      },
+      true);
 }
 
 void Process::take_turn() {
   const auto self = self_;
-  for (const auto& queue : {std::exchange(tasks_of_turn_, {}), std::exchange(packets_of_turn_, {})}) {
+  for (const auto& queue :
+       {std::exchange(tasks_of_turn_, {}), std::exchange(packets_of_turn_, {})}) {
     for (const Task& task : queue) {
       if (*self == nullptr) return;
       paused_ || !backlog_.empty() ? backlog_.push_back(task) : task();

@@ -287,8 +287,7 @@ std::optional<std::uint16_t> serve_mellanox_class(Network& network, Device& devi
       describe_firmware(device, data.subspan(32));
       store(data, 128, 4, register_access(device) == RegisterAccess::vendor_get ? 1U << 20 : 0);
       return 0;
-    case 0x50:
-      return access_config_space(device, message.modifier(), !is_get, data);
+    case 0x50: return access_config_space(device, message.modifier(), !is_get, data);
     case 0x51: return serve_register_get(network, device, message);
     case attributes::mellanox_register:
       return is_get ? statuses::unsupported : serve_register_tlvs(network, device, data);

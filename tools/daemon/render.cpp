@@ -280,9 +280,10 @@ void print_reply(const control::Reply& reply, PrintSubnet print, const DaemonArg
   for (const control::SubnetReport& subnet : reply.subnets) {
     if (subnet.spare) continue;  // it has its note
     if (std::exchange(follows, true)) console.line();
-    console.line_of({{ports_in_words(subnet), Style::strong},
-                     fmt::format(": {}, subnet ", role_in_words(subnet)),
-                     {subnet.health, style_of_health(subnet.health)}});
+    console.line_of(
+        {{ports_in_words(subnet), Style::strong},
+         fmt::format(": {}, subnet ", subnet.monitor ? "monitor" : role_in_words(subnet)),
+         {subnet.health, style_of_health(subnet.health)}});
     if (subnet.answered_by)
       console.line({"  From the master, " + *subnet.answered_by + ":", Style::faint});
     if (subnet.refusal) {

@@ -43,11 +43,7 @@ std::vector<Problem> problems_of_host(const control::Reply& status,
   const std::vector<Problem> listed = health::problems_in(status);
   std::vector<Problem> problems;
   for (Finding& finding : findings) {
-    const bool is_listed = std::ranges::any_of(listed, [&](const Problem& other) {
-      return finding.what.code != "pcie-limit" &&
-             std::ranges::find_first_of(other.ports, finding.what.ports) != other.ports.end();
-    });
-    if (finding.severity != Severity::info && !is_listed)
+    if (finding.severity != Severity::info && !health::is_listed(finding.what, listed))
       problems.push_back(std::move(finding.what));
   }
   return problems;

@@ -81,10 +81,11 @@ void ask_firmware(const SeenSubnet& seen, mad::Batch& batch, SubnetEvidence& sub
     const Lid lid = fabric[fabric.end_port_of(port)].info.settings.lids.base;
     batch.ask(mad::get_general_info({.lid = lid, .node = fabric[node].guid()}),
               [&subnet, node](const mad::Reply& reply) {
-      if (!reply.ok()) return;
-      const mad::Firmware firmware = mad::decode_general_info(reply.bytes);
-      if (!firmware.version.empty()) subnet.firmware[node] = {firmware.psid, firmware.version};
-    });
+                if (!reply.ok()) return;
+                const mad::Firmware firmware = mad::decode_general_info(reply.bytes);
+                if (!firmware.version.empty())
+                  subnet.firmware[node] = {firmware.psid, firmware.version};
+              });
   }
 }
 

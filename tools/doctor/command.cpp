@@ -34,7 +34,9 @@ void agree_with_status(const Evidence& evidence, std::span<const Silence> silenc
   if (!evidence.daemon || !std::ranges::all_of(findings, is_note)) return;
   std::vector<Finding> more;
   for (Problem& problem : problems_in(*evidence.daemon)) {
-    more.push_back({Severity::warning, std::move(problem)});
+    // The counter has been cleared since weftd last read it.
+    const bool is_outdated = problem.code == "counter-saturated" && !evidence.subnets.empty();
+    if (!is_outdated) more.push_back({Severity::warning, std::move(problem)});
   }
   std::vector<Finding> hidden = take_silenced(more, evidence, silences, local_today());
   if (silenced.empty()) silenced = std::move(hidden);
@@ -51,7 +53,8 @@ class DoctorCommand final : public Command {
                 "It exits with 1 on a warning or an error, but not on a note.",
             .examples =
                 "weft doctor\nweft doctor --local --expect-ports 8 --expect-rate 400\n"
-                "weft doctor --cluster\nweft doctor --expect cables.csv\nweft doctor --since 02:00 --until 03:00\n"
+                "weft doctor --cluster\nweft doctor --expect cables.csv\nweft doctor --since 02:00 "
+                "--until 03:00\n"
                 "weft doctor --from fabric.net\nweft doctor --bundle report.tar"};
   }
 
@@ -205,8 +208,7 @@ class DoctorCommand final : public Command {
       evidence.host->expected = expected_;
     }
     if (local_) return;
-    seen =
-        evidence.host ? discover_from(*evidence.host, console) : source_.subnets(console);
+    seen = evidence.host ? discover_from(*evidence.host, console) : source_.subnets(console);
     for (const SeenSubnet& subnet : seen) {
       evidence.subnets.push_back(gather_subnet(subnet, interval_, console));
     }

@@ -26,7 +26,8 @@ struct Applicant {
 
 // Those that hold a slot keep it. The others then take their natural one, or else the next free one
 // after a hash of their key. So setting up a part of a plan does not change the rest of it.
-std::vector<std::uint32_t> share_out(const std::vector<Applicant>& applicants, std::uint64_t slots) {
+std::vector<std::uint32_t> share_out(const std::vector<Applicant>& applicants,
+                                     std::uint64_t slots) {
   std::multimap<std::string_view, std::size_t> waiting;
   for (std::size_t i = 0; i < applicants.size(); ++i) waiting.emplace(applicants[i].key, i);
   std::vector<std::uint32_t> given(applicants.size());

@@ -53,6 +53,7 @@ struct AddressPlan {
 };
 
 // Plans the cables that join two hosts. Throws Error if there are none, or they do not fit.
-AddressPlan plan_addresses(const Fabric& cabling, Ipv4Network network, const AddressesInUse& in_use);
+AddressPlan plan_addresses(const Fabric& cabling, Ipv4Network network,
+                           const AddressesInUse& in_use);
 
 }  // namespace weft::ipoib

@@ -48,8 +48,8 @@ void print_plan(const AddressPlan& plan, const Fabric& fabric, std::string_view 
     console.print(table, indent);
     console.line(gap);
   }
-  console.line(fmt::format("{}The hosts' own addresses are in {}.", indent,
-                           to_string(plan.host_network)));
+  console.line(
+      fmt::format("{}The hosts' own addresses are in {}.", indent, to_string(plan.host_network)));
   console.line(fmt::format("{}{}", indent, rdma_caveat));
 }
 
@@ -78,8 +78,9 @@ HostSetup setup_of_this_host(const AddressPlan& plan, const Fabric& fabric,
 void refuse_overlap(const HostSetup& setup) {
   for (const auto& [interface, prefix] : list_ipv4_addresses()) {
     const Ipv4Network other{prefix.address.network(prefix.length).ipv4(), prefix.length};
-    const bool is_ours = interface == own_interface ||
-                         std::ranges::count(setup.links, interface, &HostSetup::Link::interface) > 0;
+    const bool is_ours =
+        interface == own_interface ||
+        std::ranges::count(setup.links, interface, &HostSetup::Link::interface) > 0;
     if (!is_ours && (setup.network.contains(other.base) || other.contains(setup.network.base))) {
       throw Error{{"ip-network-in-use", to_string(setup.network),
                    fmt::format("overlaps {}, which {} has", to_string(prefix), interface),

@@ -55,9 +55,10 @@ std::string undo_trial(const HostSetup& setup) {
 
 std::string ip_script(const HostSetup& setup) {
   return undo_trial(setup) +
-         fmt::format("ip link add {0} type dummy\nip address add {1}/32 dev {0}\n"
-                     "ip link set {0} up\n",
-                     own_interface, dotted(setup.address)) +
+         fmt::format(
+             "ip link add {0} type dummy\nip address add {1}/32 dev {0}\n"
+             "ip link set {0} up\n",
+             own_interface, dotted(setup.address)) +
          for_each_link(setup, "ip address add {1} dev {0}\nip link set {0} up\n") +
          fmt::format("sysctl -q -p - <<'END'\n{}END\n", kernel_settings(setup)) +
          file_of("/run/weft-babeld.conf", babeld_config(setup)) +
@@ -66,11 +67,12 @@ std::string ip_script(const HostSetup& setup) {
 
 std::string nmcli_script(const HostSetup& setup) {
   return undo_trial(setup) +
-         fmt::format("nmcli connection delete id {0} 2>/dev/null || true\n"
-                     "nmcli connection add type dummy con-name {0} ifname {0} "
-                     "ipv4.method manual ipv4.addresses {1}/32 ipv6.method ignore\n"
-                     "nmcli connection up id {0}\n",
-                     own_interface, dotted(setup.address)) +
+         fmt::format(
+             "nmcli connection delete id {0} 2>/dev/null || true\n"
+             "nmcli connection add type dummy con-name {0} ifname {0} "
+             "ipv4.method manual ipv4.addresses {1}/32 ipv6.method ignore\n"
+             "nmcli connection up id {0}\n",
+             own_interface, dotted(setup.address)) +
          for_each_link(setup,
                        "nmcli connection delete id weft-{0} 2>/dev/null || true\n"
                        "nmcli connection add type infiniband con-name weft-{0} ifname {0} "
@@ -102,9 +104,10 @@ std::string networkd_script(const HostSetup& setup) {
 std::string interfaces_script(const HostSetup& setup) {
   const std::string names = std::string{own_interface} + for_each_link(setup, " {0}");
   const std::string stanzas =
-      fmt::format("auto {0}\niface {0} inet static\n    address {1}/32\n    link-type dummy\n"
-                  "    pre-up ip link add {0} type dummy 2>/dev/null || true\n",
-                  own_interface, dotted(setup.address)) +
+      fmt::format(
+          "auto {0}\niface {0} inet static\n    address {1}/32\n    link-type dummy\n"
+          "    pre-up ip link add {0} type dummy 2>/dev/null || true\n",
+          own_interface, dotted(setup.address)) +
       for_each_link(setup, "\nauto {0}\niface {0} inet static\n    address {1}\n");
   return fmt::format("ifdown {} 2>/dev/null || true\n", names) + undo_trial(setup) +
          "mkdir -p /etc/network/interfaces.d\n"
@@ -118,9 +121,10 @@ std::string lasting_routes(const HostSetup& setup) {
          file_of("/etc/modules-load.d/weft-ipoib.conf", "ib_ipoib\n") +
          file_of("/etc/sysctl.d/90-weft-ipoib.conf", kernel_settings(setup)) +
          "sysctl -q -p /etc/sysctl.d/90-weft-ipoib.conf\n" +
-         fmt::format("[ ! -f /etc/babeld.conf ] || grep -qxF '{}' /etc/babeld.conf ||\n"
-                     "    cp --backup=numbered /etc/babeld.conf /etc/babeld.conf.before-weft\n",
-                     written_by) +
+         fmt::format(
+             "[ ! -f /etc/babeld.conf ] || grep -qxF '{}' /etc/babeld.conf ||\n"
+             "    cp --backup=numbered /etc/babeld.conf /etc/babeld.conf.before-weft\n",
+             written_by) +
          file_of("/etc/babeld.conf", babeld_config(setup)) +
          "[ ! -d /run/systemd/system ] || systemctl enable babeld\nservice babeld restart\n";
 }

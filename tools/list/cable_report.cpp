@@ -155,29 +155,27 @@ TextTable facts_of_end(const PortInfo& port, const CableEnd& end) {
     add("Transmit power", lanes(module.transmit_milliwatts));
   }
   if (!port.link_is_up()) {
-    facts.add_fact("Down because",
-                   end.trouble ? Styled{trouble_text(*end.trouble), Style::warning} : unknown_cell());
+    facts.add_fact("Down because", end.trouble ? Styled{trouble_text(*end.trouble), Style::warning}
+                                               : unknown_cell());
     return facts;
   }
   const mad::BitErrorRates rates = end.bit_errors.value_or(mad::BitErrorRates{});
   add("Raw BER", error_rate_text(rates.raw));
   add("Effective BER", error_rate_text(rates.effective));
   if (port.mode.speed < Speed::fdr) return facts;
-  add("FEC blocks", end.fec ? fmt::format("{} corrected, {} uncorrectable",
-                                          count_text(end.fec->corrected_blocks),
-                                          count_text(end.fec->uncorrectable_blocks))
-                            : "");
+  add("FEC blocks",
+      end.fec ? fmt::format("{} corrected, {} uncorrectable", count_text(end.fec->corrected_blocks),
+                            count_text(end.fec->uncorrectable_blocks))
+              : "");
   return facts;
 }
 
 Json module_json(const mad::Module& module) {
-  return {{"vendor", if_not_empty(module.vendor)},
-          {"part", if_not_empty(module.part)},
-          {"revision", if_not_empty(module.revision)},
-          {"serial", if_not_empty(module.serial)},
-          {"length_m", module.length_metres},
-          {"type", if_not_empty(cable_type_name(module))},
-          {"connector", if_not_empty(module.connector)}};
+  return {
+      {"vendor", if_not_empty(module.vendor)},      {"part", if_not_empty(module.part)},
+      {"revision", if_not_empty(module.revision)},  {"serial", if_not_empty(module.serial)},
+      {"length_m", module.length_metres},           {"type", if_not_empty(cable_type_name(module))},
+      {"connector", if_not_empty(module.connector)}};
 }
 
 Json fec_json(const mad::FecCounters& fec) {
@@ -235,12 +233,11 @@ void print_cable_lines(std::span<const ListedCable> cables, Console& console) {
 void print_cable_details(const ListedCable& cable, Console& console) {
   const Fabric& fabric = *cable.fabric;
   const bool is_up = fabric[cable.from].info.link_is_up();
-  console.line_of(
-      {{name_of(fabric, cable.from), Style::strong},
-       {cable.to == no_port ? "" : " <-> " + name_of(fabric, cable.to), Style::strong},
-       ": ",
-       state_cell(fabric, cable.from),
-       is_up ? ", " + mode_cell(fabric, cable.from).text : ""});
+  console.line_of({{name_of(fabric, cable.from), Style::strong},
+                   {cable.to == no_port ? "" : " <-> " + name_of(fabric, cable.to), Style::strong},
+                   ": ",
+                   state_cell(fabric, cable.from),
+                   is_up ? ", " + mode_cell(fabric, cable.from).text : ""});
   for (const auto& [port, end] :
        {std::pair{cable.from, &cable.from_end}, std::pair{cable.to, &cable.to_end}}) {
     if (port == no_port) continue;

@@ -151,14 +151,16 @@ class CablesCommand final : public Command {
       }
     }
     if (unknown > 0) {
-      console.note(fmt::format("Neither end describes {}. That takes a device from NVIDIA "
-                               "(Mellanox) whose firmware answers for its cables.",
-                               counted(unknown, "cable")));
+      console.note(
+          fmt::format("Neither end describes {}. That takes a device from NVIDIA "
+                      "(Mellanox) whose firmware answers for its cables.",
+                      counted(unknown, "cable")));
     }
     if (without_lid_route > 0) {
-      console.note(fmt::format("The part and serial number of {} can be read only over Active "
-                               "links. 'weft doctor' says why there are none.",
-                               counted(without_lid_route, "cable")));
+      console.note(
+          fmt::format("The part and serial number of {} can be read only over Active "
+                      "links. 'weft doctor' says why there are none.",
+                      counted(without_lid_route, "cable")));
     }
   }
 

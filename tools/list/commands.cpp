@@ -181,7 +181,8 @@ class SwitchesCommand final : public Listing {
   [[nodiscard]] About about() const override {
     return {.name = "switches",
             .summary = "List the switches and how their ports are used",
-            .examples = "weft switches\nweft switches --health\nweft switches --from fabric.net --json"};
+            .examples =
+                "weft switches\nweft switches --health\nweft switches --from fabric.net --json"};
   }
 
   void declare(Options& options) override {

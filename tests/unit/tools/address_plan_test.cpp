@@ -22,7 +22,8 @@ struct Switchless {
   // The host goes into the ring between the last one and the first.
   void add_to_ring(const std::string& name) {
     const std::size_t host = count++;
-    auto& node = draft.add({.kind = NodeKind::host, .port_count = 2, .node_guid = end(host, 0).node});
+    auto& node =
+        draft.add({.kind = NodeKind::host, .port_count = 2, .node_guid = end(host, 0).node});
     node.description = name + " mlx5_0";
     for (const unsigned port : {1, 2}) node.ports[port].guid = Guid{raw(node.guid()) + port};
     if (host > 0) draft.connect(end(host - 1, 2), end(host, 1));
