@@ -56,6 +56,7 @@ struct Cluster {
   std::vector<PortId> switched;           // but not these, which lead to a switch
   std::vector<Problem> problems;          // what the daemons report of their own subnets
   std::map<NodeId, std::string> devices;  // the kernel's names of the adapters
+  std::map<Guid, std::vector<std::uint32_t>> addresses;  // IPv4, by port
 
   // Null if the port has no cable.
   [[nodiscard]] const Cable* cable_at(PortId port) const;

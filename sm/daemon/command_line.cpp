@@ -19,7 +19,7 @@ struct KeyFlag {
   const char* unit = "";  // of a bare number, as in OpenSM
 };
 
-constexpr std::array<KeyFlag, 23> key_flags{{
+constexpr std::array<KeyFlag, 24> key_flags{{
     {"--monitor", nullptr, "daemon.monitor", "Only watch the subnet, under another SM"},
     {"--exclude", "PORTS", "ports.exclude", "Local ports to leave alone, such as mlx5_1:1"},
     {"--priority,-p", "0-15", "election.priority", "SM priority; the highest becomes master"},

@@ -130,6 +130,9 @@ void Daemon::on_request(const std::string& line, const ClientPointer& client, bo
                    "Run it as root, or as a member of daemon.socket_group."}};
     }
     if (request.command == "events" && !request.dry_run) return events_.answer(request, client);
+    if ((request.command == "cluster" || request.command == "forget") && !request.dry_run) {
+      return cluster_->answer(request, client);
+    }
     const auto user = acts ? client->user() : std::nullopt;
     if (!user) return route(request, reply);
     const auto name = std::make_shared<std::string>();
@@ -155,9 +158,6 @@ void Daemon::carry_out(const control::Request& request, const ReplyHandler& repl
   try {
     if (request.dry_run && !control::traits_of(request).has_dry_run) {
       throw Error{{"bad-message", request.command, "has no dry run, and was not carried out", ""}};
-    }
-    if (request.command == "cluster" || request.command == "forget") {
-      return cluster_->answer(request, client);
     }
     if (request.command == "status") return answer_status(ports_, request, reply);
     if (request.command != "reload") return answer_request(ports_, request, reply);

@@ -105,6 +105,7 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
   manager_ = std::make_unique<sm::Manager>(*transport, *executor, std::move(hooks), config,
                                            std::move(stored));
   tell_time();
+  if (context.watches) start_watch(context, *config);
 }
 
 void ServedPort::share(const Finding& event, std::optional<bool> cleared) {
@@ -117,7 +118,6 @@ void ServedPort::tell_time() {
   execute({.kind = sm::AdminCommand::Kind::set_clock,
            .wall_seconds = static_cast<std::uint64_t>(seconds)});
   next_time_.set(1min, [this] { tell_time(); });
-  if (context.watches) start_watch(context, *config);
 }
 
 void ServedPort::start_watch(const DaemonContext& context, const config::Config& config) {

@@ -15,7 +15,4 @@ Problem why_not_master(const SmContext& context, const ElectionDriver& election)
 std::vector<KnownSm> known_sms(const SmContext& context, const ElectionDriver& election);
 std::optional<KnownSm> known_master(const SmContext& context, const ElectionDriver& election);
 
-// Why the master among these is the master, in a sentence.
-std::string why_master(const std::vector<KnownSm>& managers);
-
 }  // namespace weft::sm

@@ -140,8 +140,8 @@ class Manager::Parts {
   WriteGate gate;
   SmContext context;
   ElectionDriver election;
-  StateSharing sharing;
   ViewReceiver views;
+  StateSharing sharing;
   PollTimer poll_timer;
   PartitionCommands partition_commands{
       context,

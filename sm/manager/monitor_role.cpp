@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "discovery/master_work.hpp"
+#include "discovery/why_master.hpp"
 #include "fabric/names.hpp"
 #include "mad/attributes.hpp"
 #include "mad/port_info.hpp"
@@ -211,7 +212,7 @@ void MonitorRole::describe(Status& status) const {
   status.problems = context_.flapping_links.problems(context_.now());
   status.managers.clear();
   for (const auto& [guid, sm] : sms_) status.managers.push_back(sm);
-  status.why_master = why_master(status.managers);
+  status.why_master = discovery::why_master(status.managers);
   const bool has_master = std::ranges::count(status.managers, SmState::master, &KnownSm::state) > 0;
   if (!has_swept_) {
     status.health = Health::starting;

@@ -183,8 +183,9 @@ TEST(SharedView, IsNotTrustedAfterAMasterDiedInTheMiddleOfItsWrites) {
     if (by_fault) bed.network.pull(bed.cable("leaf2", "spine1"));
     // This leaves no trace but the mark.
     if (!by_fault) {
-      bed.sm.manager->drain({bed.network.device("spine1").info.node_guid, management_port}, true,
-                            [](const sm::Outcome&) {});
+      bed.sm.manager->drain(
+          {.places = {{bed.network.device("spine1").info.node_guid, management_port}}}, "",
+          [](const sm::Outcome&) {});
     }
     EXPECT_TRUE(serves(bed.other, 2s));
     EXPECT_THAT(bed.other.log("view-outdated"), HasSubstr("may have written after it"));

@@ -125,14 +125,14 @@ class ExportConfigCommand final : public Command {
       refuse_usage("--from", "is for converting a config file",
                    "Name that file too, or leave out --from.");
     }
-    const partitions::Export exported = file_.empty() ? from_daemon() : from_file(console);
+    const partitions::Export exported = file_.empty() ? from_daemon(console) : from_file(console);
     console.warn(exported.notes);
     output_.empty() ? console.write(exported.text) : save_file(output_, exported.text);
     return Exit::fine;
   }
 
  private:
-  [[nodiscard]] partitions::Export from_daemon() const {
+  [[nodiscard]] partitions::Export from_daemon(Console& console) const {
     const control::Reply reply = ask_weftd(target_, {.command = "export-partitions"}, 60s, console);
     if (reply.subnets.empty()) {
       throw Error{

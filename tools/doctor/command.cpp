@@ -120,8 +120,8 @@ class DoctorCommand final : public Command {
                    "Leave out --local, --from, --config, --partitions, --bundle and the flags "
                    "that start with --expect.");
     }
-    return report_past(when_, socket_, source_, silences, console) ? Exit::fine
-                                                                   : Exit::problems_found;
+    return report_past(when_, source_.socket, source_, silences, console) ? Exit::fine
+                                                                          : Exit::problems_found;
   }
 
   Report examine(Evidence& evidence, std::span<const Silence> silences, Console& console) const {

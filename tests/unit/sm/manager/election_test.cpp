@@ -40,6 +40,7 @@ struct ActionText {
   }
   std::string operator()(Election::RecheckSms) const { return "recheck"; }
   std::string operator()(Election::Proceed) const { return "proceed"; }
+  std::string operator()(Election::LookForMaster) const { return "look for a master"; }
 };
 
 Steps steps(const std::optional<Election::Actions>& actions) {
