@@ -204,12 +204,14 @@ class Assembly {
 
   void list_ports() {
     const Fabric& cabling = cluster_.cabling;
-    const auto name_device = [&](const HostRecord&, const PortRecord& port) {
+    const auto note_port = [&](const HostRecord&, const PortRecord& port) {
       const auto id = cabling.find_port(port.near.key());
-      if (id) cluster_.devices.emplace(cabling[*id].node, port.adapter);
+      if (!id) return;
+      cluster_.devices.emplace(cabling[*id].node, port.adapter);
+      cluster_.addresses.emplace(port.near.guid, port.addresses);
     };
-    for_ports(survey_.current(), name_device);
-    for_ports(survey_.remembered(), name_device);
+    for_ports(survey_.current(), note_port);
+    for_ports(survey_.remembered(), note_port);
     for_ports(survey_.current(), [&](const HostRecord&, const PortRecord& port) {
       const auto id = cabling.find_port(port.near.key());
       if (!id) return;

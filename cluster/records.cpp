@@ -23,7 +23,7 @@ void json_fields(MaybeConst<PortRecord> auto& m, auto& field) {
   field("adapter", m.adapter)("near", m.near)("far", m.far)("linked", m.linked);
   field("switched", m.switched)("gap", as_number(m.gap))("health", m.health);
   field("problems", m.problems)("contact", as_number(m.contact))("had_weftd", m.had_weftd);
-  field("retired", m.retired)("lost", m.lost)("stamp", m.stamp);
+  field("retired", m.retired)("lost", m.lost)("stamp", m.stamp)("addresses", m.addresses);
 }
 void json_fields(MaybeConst<Forgotten> auto& m, auto& field) {
   field("port", m.port)("stamp", m.stamp);
@@ -113,6 +113,7 @@ void shorten(HostRecord& record) {
       shorten_text(port.far->description);
       shorten_text(port.far->given_name);
     }
+    cut(port.addresses, most_addresses);
     cut(port.problems, most_problems);
     for (Problem& problem : port.problems) {
       for (std::string* text : {&problem.place, &problem.fault, &problem.cure}) shorten_text(*text);

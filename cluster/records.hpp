@@ -17,6 +17,7 @@ namespace weft::cluster {
 inline constexpr std::size_t most_hosts = 64;
 inline constexpr std::size_t most_ports = 16;      // of one host
 inline constexpr std::size_t most_problems = 2;    // of one port
+inline constexpr std::size_t most_addresses = 8;   // of one port
 inline constexpr std::size_t most_forgotten = 64;  // in one record
 inline constexpr std::size_t max_message_bytes = 128 << 10;
 
@@ -58,6 +59,7 @@ struct PortRecord {
   Gap gap{};
   std::string health;  // of its subnet, as `weft status` words it
   std::vector<Problem> problems;
+  std::vector<std::uint32_t> addresses;  // IPv4, so that an address plan can keep them
 
   // The rest is kept from one sweep to the next, and across restarts.
   Contact contact{};

@@ -20,4 +20,18 @@ std::vector<HostAddress> list_ipv4_addresses() {
   return found;
 }
 
+std::map<Guid, std::vector<std::uint32_t>> addresses_by_port() {
+  std::map<Guid, std::vector<std::uint32_t>> found;
+  const std::vector<HostAddress> addresses = list_ipv4_addresses();
+  for (const Interface& interface : list_interfaces()) {
+    if (!interface.parent.empty()) continue;
+    for (const std::string_view name : {own_interface, std::string_view{interface.name}}) {
+      for (const auto& [owner, prefix] : addresses) {
+        if (owner == name) found[interface.address.guid()].push_back(prefix.address.ipv4());
+      }
+    }
+  }
+  return found;
+}
+
 }  // namespace weft::ipoib

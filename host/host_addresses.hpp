@@ -1,6 +1,7 @@
 // The IPv4 addresses of all of this host's interfaces.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,5 +20,8 @@ struct HostAddress {
 
 // Empty if the kernel does not say.
 std::vector<HostAddress> list_ipv4_addresses();
+
+// The addresses of each port's IPoIB interface, and before them the host's own. It may block.
+std::map<Guid, std::vector<std::uint32_t>> addresses_by_port();
 
 }  // namespace weft::ipoib

@@ -12,6 +12,7 @@
 #include "control/request_kinds.hpp"
 #include "fabric/names.hpp"
 #include "health/daemon_verdict.hpp"
+#include "host/host_addresses.hpp"
 #include "sm/daemon/file_writes.hpp"
 #include "sm/daemon/subnet_reports.hpp"
 #include "sm/peers/peer_channel.hpp"
@@ -21,6 +22,7 @@ namespace {
 
 constexpr Duration cluster_tick = 200ms;
 constexpr Duration between_cluster_saves = 1s;
+constexpr Duration between_address_reads = 2s;
 constexpr Duration cluster_save_retry = 30s;
 constexpr std::size_t max_cluster_file_bytes = cluster::most_hosts * cluster::max_message_bytes;
 
@@ -85,9 +87,21 @@ std::string ClusterService::path_for(Guid port) const {
 
 void ClusterService::tick() {
   observe();
+  if (is_watching_ && context_.loop.now() >= next_addresses_) read_addresses();
   send_due();
   if (exchange_.revision() != saved_revision_ && context_.loop.now() >= next_save_) save();
   next_tick_.set(cluster_tick, [this] { tick(); });
+}
+
+// Off the loop, because the kernel's network lock may be held by IPoIB while it waits for this SM.
+void ClusterService::read_addresses() {
+  next_addresses_ = Time::max();
+  const auto found = std::make_shared<Addresses>();
+  address_reader_.run([found] { *found = ipoib::addresses_by_port(); },
+                      lifetime_.guard([this, found] {
+                        addresses_ = std::move(*found);
+                        next_addresses_ = context_.loop.now() + between_address_reads;
+                      }));
 }
 
 void ClusterService::adopt(ServedPort& served) {
@@ -134,6 +148,8 @@ void ClusterService::observe() {
     cluster::PortRecord& port =
         seen.emplace_back(cluster::port_as_seen(*status.fabric, status.managers));
     port.adapter = served->local_port().device.adapter;
+    if (addresses_) port.addresses = (*addresses_)[guid];
+    if (!addresses_ && known != nullptr) port.addresses = known->addresses;
     if (port.switched || served->is_spare()) continue;
     port.health = to_string(status.health);
     port.problems = status.problems;

@@ -24,6 +24,7 @@ class ClusterService {
 
   void tick();
   void observe();
+  void read_addresses();
   void adopt(ServedPort& served);
   void send_due();
   void forget(const control::Request& request, const ClientPointer& client);
@@ -39,6 +40,10 @@ class ClusterService {
   std::uint64_t saved_revision_{};
   Time next_save_;
   bool cannot_save_{};
+  using Addresses = std::map<Guid, std::vector<std::uint32_t>>;
+  std::optional<Addresses> addresses_;
+  Time next_addresses_;
+  WorkerThread address_reader_{context_.loop};
   Alarm next_tick_, next_send_;
   Lifetime lifetime_;
 };

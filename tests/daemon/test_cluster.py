@@ -58,6 +58,8 @@ def test_every_host_has_the_same_picture(cluster_of, shape, count):
         assert (link["state"], facts["sm_lid"]) == ("Active", facts["lid"])
 
     assert len({host.weft("topology", "--cluster").stdout for host in hosts}) == 1
+    [plan] = {host.weft("ipoib", "plan", "10.10.0.0/16", "--json").stdout for host in hosts}
+    assert len(json.loads(plan)["cables"]) == len(cabling.cables)
     for host in hosts:
         assert host.ask("doctor", "--cluster")["findings"] == []
         assert host.weft("status").returncode == 0
