@@ -109,7 +109,6 @@ class TopologyCommand final : public Command {
     options.list("--adapter", "NAME", adapters_,
                  "For Slurm, place hosts by this adapter, such as mlx5_0 or 'gpu* mlx5_0'");
     when_.declare(options, "In the map, plot each cable from this time on (default: 24h)");
-    options.text("--socket", "PATH", socket_, "Read the history of the weftd at this socket");
     source_.declare(options);
     source_.declare_cluster(options);
   }
@@ -156,7 +155,7 @@ class TopologyCommand final : public Command {
     if (when.since.empty() && when.until.empty()) when.since = "24h";
     const history::Period period = when.period();
     try {
-      const Past past{when.file, socket_, source_};
+      const Past past{when.file, source_.socket, source_};
       const std::optional<Json> data = page_history(fabric, past, period);
       if (!data && when_.is_given()) throw Error{past.nothing_of(period, console)};
       return data;
@@ -215,7 +214,6 @@ class TopologyCommand final : public Command {
 
   FabricSource source_;
   PastFlags when_;
-  std::string socket_;
   std::string format_;
   std::string output_;
   std::vector<std::string> adapters_;
