@@ -27,7 +27,6 @@ class EventDispatcher {
   void report(Finding event) { report("", std::move(event)); }
   // For a finding of the watch, which is first raised and later cleared.
   control::PastEvent report_finding(const std::string& subnet, Finding finding, bool cleared);
-  [[nodiscard]] const std::deque<control::PastEvent>& recent() const { return history_.events(); }
   EventSink sink(const std::string& subnet = "") {
     return [this, subnet](Finding event) { report(subnet, std::move(event)); };
   }

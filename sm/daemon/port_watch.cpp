@@ -2,25 +2,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <system_error>
 #include <utility>
 
 #include "sm/daemon/file_writes.hpp"
-
-namespace weft::watch {
-
-void json_fields(MaybeConst<SlowedLink> auto& m, auto& field) {
-  field("near", m.ends[0])("far", m.ends[1])("best", m.best);
-}
-void json_fields(MaybeConst<FaultyCable> auto& m, auto& field) {
-  field("near", m.ends[0])("far", m.ends[1])("place", m.place)("part", m.part)("serial", m.serial);
-}
-void json_fields(MaybeConst<Memory> auto& m, auto& field) {
-  field("slowed", m.slowed)("faulty", m.faulty);
-}
-
-}  // namespace weft::watch
 
 namespace weft::weftd {
 
@@ -29,8 +14,9 @@ PortWatch::PortWatch(Surroundings around, const mad::LocalPort& port, const conf
       label_{control::subnet_label(port.device.adapter, port.device.number)},
       path_{fmt::format("{}/{}.links", config.daemon.state_directory, port.guid)},
       silences_{port.is_simulated()},
+      own_memory_{around_.is_monitor ? load() : watch::Memory{}},
       checker_{around_.loop},
-      watcher_{around_.window, make_hooks(), config.monitoring, name_of(port), load()} {}
+      watcher_{around_.window, make_hooks(), config.monitoring, name_of(port)} {}
 
 watch::Watcher::Hooks PortWatch::make_hooks() {
   return {
@@ -44,9 +30,11 @@ watch::Watcher::Hooks PortWatch::make_hooks() {
       .on_sample = around_.on_sample,
       .report =
           [this](const Finding& finding, bool cleared) {
-            around_.on_event(around_.events.report_finding(label_, finding, cleared));
+            around_.events.report_finding(label_, finding, cleared);
+            around_.execute({.kind = sm::AdminCommand::Kind::share_event,
+                             .event = finding,
+                             .cleared = cleared});
           },
-      .recall = [this](const Fabric& fabric) { return open_in_history(fabric); },
       .is_silenced =
           [this](const Problem& problem, const std::shared_ptr<const Fabric>& fabric) {
             // Once for each look, and not for each of its findings.
@@ -56,29 +44,11 @@ watch::Watcher::Hooks PortWatch::make_hooks() {
             }
             return silences_.covers(problem, fabric);
           },
+      .follows_master = [this] { return around_.manager.follows_master(); },
+      .recall = [this]() -> const watch::Memory& {
+        return around_.is_monitor ? own_memory_ : around_.manager.watched();
+      },
       .store = [this](const watch::Memory& memory) { store(memory); }};
-}
-
-// The events may be those of another SM, or of another local port, that was the master before.
-std::vector<Finding> PortWatch::open_in_history(const Fabric& fabric) const {
-  std::map<watch::FindingKey, const control::PastEvent*> open;
-  for (const control::PastEvent& event : around_.events.recent()) {
-    if (!event.cleared) continue;
-    const bool is_here =
-        event.subnet == label_ || std::ranges::any_of(event.what.ports, [&](PortKey key) {
-          const auto port = fabric.find_port(key);
-          return port && (fabric[*port].is_cabled() || fabric.node_of(*port).is_switch());
-        });
-    if (*event.cleared) {
-      open.erase(watch::key_of(event.what));
-    } else if (is_here) {
-      open[watch::key_of(event.what)] = &event;
-    }
-  }
-  std::vector<Finding> findings;
-  findings.reserve(open.size());
-  for (const auto& [key, event] : open) findings.push_back({event->severity, event->what});
-  return findings;
 }
 
 void PortWatch::add_findings(control::SubnetReport& report, const sm::Status& status) {
@@ -107,25 +77,30 @@ watch::Memory PortWatch::load() {
   std::string fault = "is not a regular file";
   try {
     if (std::filesystem::is_regular_file(status)) {
-      return JsonReader{Json::parse(read_text_file(path_, most_bytes))}.as<watch::Memory>();
+      return watch::decode_memory(read_text_file(path_, most_bytes));
     }
   } catch (const Error& error) {
     fault = error.problem().fault;
   } catch (const JsonError& error) {
     fault = "is damaged: " + error.fault;
   }
-  around_.events.report(
-      label_, {Severity::warning,
-               {"state-damaged", path_, fault,
-                "weftd forgets how fast links ran before, and where cables have had errors." +
-                    set_aside(path_)}});
+  around_.events.report(label_,
+                        {Severity::warning,
+                         {"state-damaged", path_, fault,
+                          "weftd forgets its open findings, and what it knew of links and cables." +
+                              set_aside(path_)}});
   return {};
 }
 
 void PortWatch::store(const watch::Memory& memory) {
+  if (!around_.is_monitor) {
+    return around_.execute(
+        {.kind = sm::AdminCommand::Kind::store_watched, .message = watch::encode_memory(memory)});
+  }
+  own_memory_ = memory;
   const auto error = std::make_shared<std::error_code>();
   around_.disk.run([path = path_, memory,
-                    error] { *error = replace_file(path, Json(memory).on_one_line() + '\n'); },
+                    error] { *error = replace_file(path, watch::encode_memory(memory) + '\n'); },
                    lifetime_.guard([this, error] {
                      if (std::exchange(store_has_failed_, static_cast<bool>(*error)) || !*error)
                        return;
@@ -133,7 +108,7 @@ void PortWatch::store(const watch::Memory& memory) {
                          label_,
                          {Severity::warning,
                           {"state-not-saved", path_, "cannot be written: " + error->message(),
-                           "After a restart weftd will not know how fast links ran before."}});
+                           "After a restart weftd will raise its open findings again."}});
                    }));
 }
 

@@ -1,5 +1,5 @@
 // Connects the watcher of one local port to the daemon's events, the silences, a thread for its
-// checks, and the file in which it keeps what it has learnt of links and cables.
+// checks, and the place of its memory: the SM's stored state, or a monitor's own file.
 #pragma once
 
 #include <functional>
@@ -25,7 +25,7 @@ class PortWatch {
     const sm::Manager& manager;
     std::function<void(sm::AdminCommand)> execute;
     std::function<void(const discovery::SamplePointer&)> on_sample;
-    std::function<void(const control::PastEvent&)> on_event;
+    bool is_monitor{};
   };
 
   PortWatch(Surroundings around, const mad::LocalPort& port, const config::Config& config);
@@ -36,7 +36,6 @@ class PortWatch {
 
  private:
   watch::Watcher::Hooks make_hooks();
-  [[nodiscard]] std::vector<Finding> open_in_history(const Fabric& fabric) const;
   watch::Memory load();
   void store(const watch::Memory& memory);
 
@@ -45,6 +44,7 @@ class PortWatch {
   HostSilences silences_;
   Time silences_read_{};
   bool store_has_failed_{};
+  watch::Memory own_memory_;  // of a monitor
   WorkerThread checker_;
   Lifetime lifetime_;
   watch::Watcher watcher_;

@@ -87,7 +87,8 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
   const sm::ConfigPointer config = config_for_port(loaded.config);
   context.events.note_own_port(port.guid);
   hooks.report_shared = [this, &events = context.events](const sm::SharedEvent& event) {
-    events.add_shared(label_, event);
+    // The master has not logged these either: its watcher raises them as findings.
+    if (event.cleared || !watch::becomes_finding(event.what)) events.add_shared(label_, event);
   };
   hooks.incarnation = random_word();
   hooks.on_neighbour = [this](Guid from, const std::string& message) {
@@ -106,10 +107,6 @@ ServedPort::ServedPort(const DaemonContext& context, const mad::LocalPort& port,
                                            std::move(stored));
   tell_time();
   if (context.watches) start_watch(context, *config);
-}
-
-void ServedPort::share(const Finding& event, std::optional<bool> cleared) {
-  execute({.kind = sm::AdminCommand::Kind::share_event, .event = event, .cleared = cleared});
 }
 
 // The SM has no wall clock of its own, and this host's may be set at any time.
@@ -133,7 +130,7 @@ void ServedPort::start_watch(const DaemonContext& context, const config::Config&
           .manager = *manager_,
           .execute = [this](sm::AdminCommand command) { execute(std::move(command)); },
           .on_sample = on_sample,
-          .on_event = [](const control::PastEvent&) {}},
+          .is_monitor = is_monitor_},
       local_port(), config);
 }
 

@@ -73,8 +73,6 @@ class ServedPort {
   // A config in the command gets this port's overrides. `done` runs from the loop, not from inside
   // the SM, so it may do anything. If the port is closed first, it gets a refusal.
   void execute(sm::AdminCommand command, sm::OutcomeHandler done = nullptr);
-  // Passes an event that the daemon has reported about this subnet to the other SMs, if master.
-  void share(const Finding& event, std::optional<bool> cleared = {});
   // Reads the counters of every port in the subnet. Only one reading may run at a time.
   void read_counters(std::function<void(CounterSample)> done);
 

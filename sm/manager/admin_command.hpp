@@ -28,7 +28,8 @@ struct AdminCommand {
     tell_neighbour,
     share_event,
     monitor,
-    bad_link
+    bad_link,
+    store_watched
   };
 
   Kind kind{};
@@ -39,7 +40,7 @@ struct AdminCommand {
   partitions::Order partition;      // edit_partition
   std::vector<std::string> leases;  // forget_leases and preview_forgetting
   std::uint64_t wall_seconds{};     // set_clock
-  std::string message;              // pass_on, answer and tell_neighbour
+  std::string message;              // pass_on, answer, tell_neighbour and store_watched
   bool force{};                     // reload and preview
   Finding event;                    // share_event
   std::optional<bool> cleared;      // share_event
@@ -64,6 +65,7 @@ inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHand
   switch (command.kind) {
     case monitor: return manager.monitor(std::move(done));
     case bad_link: manager.on_bad_link(command.link); return done({});
+    case store_watched: manager.store_watched(command.message); return done({});
     case start: return manager.start(std::move(done));
     case stop: return manager.stop([done = std::move(done)] { done({}); });
     case edit_partition:

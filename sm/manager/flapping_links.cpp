@@ -19,7 +19,7 @@ std::optional<Problem> FlappingLinks::on_link_down(const Fabric& fabric, PortId 
     std::erase_if(records_, [&](const auto& entry) {
       const Record& record = entry.second;
       const Time last = record.downs.empty() ? record.release : record.downs.back();
-      return now - last > flap_period + 2 * record.hold;
+      return now >= record.release && now - last > flap_period + 2 * record.hold;
     });
   }
   // Its cable may have been reseated or replaced.
@@ -142,7 +142,7 @@ void FlappingLinks::hold_too(const Held& cables, Time now) {
   constexpr Duration longest_taken = 24h * 30;
   for (const auto& [cable, quarantine] : cables) {
     Record& record = records_[cable];
-    if (record.downs.empty()) record.downs.push_back(now);
+    if (record.downs.empty() && quarantine.why.code != "link-avoided") record.downs.push_back(now);
     record.hold = std::min<Duration>(std::chrono::seconds{quarantine.seconds}, longest_taken);
     record.problem = quarantine.why;
     if (now >= record.release) record.release = now + record.hold;
@@ -151,7 +151,9 @@ void FlappingLinks::hold_too(const Held& cables, Time now) {
 
 void FlappingLinks::hold_only(const Held& cables, Time now) {
   for (auto& [cable, record] : records_) {
-    if (!cables.contains(cable)) record.release = std::min(record.release, now);
+    if (cables.contains(cable)) continue;
+    record.release = std::min(record.release, now);
+    record.problem = {};  // the master has reported its end
   }
   hold_too(cables, now);
 }

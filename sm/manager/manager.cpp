@@ -433,6 +433,16 @@ void Manager::on_bad_link(const BadLink& link) {
   }
 }
 
+void Manager::store_watched(const std::string& memory) {
+  if (parts_->master) parts_->context.store(&StoredState::watched, watch::decode_memory(memory));
+}
+
+const watch::Memory& Manager::watched() const { return parts_->context.stored().watched; }
+
+bool Manager::follows_master() const {
+  return parts_->standby && parts_->sharing.master_may_share();
+}
+
 std::optional<Problem> Manager::refusal_as_monitor() const {
   return parts_->monitor ? std::optional{parts_->monitor->refusal()} : std::nullopt;
 }

@@ -69,6 +69,11 @@ class Manager {
   // Passes a message about a switchless cluster to the SM on this port.
   void tell_neighbour(Guid port, const std::string& message, OutcomeHandler done);
   void on_bad_link(const BadLink& link);
+  // Takes an encoded watch::Memory, if this is the master.
+  void store_watched(const std::string& memory);
+  [[nodiscard]] const watch::Memory& watched() const;
+  // Whether this is a standby that is given the master's state.
+  [[nodiscard]] bool follows_master() const;
 
   [[nodiscard]] Status status() const;
   // Empty unless this is the master.

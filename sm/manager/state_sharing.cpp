@@ -135,6 +135,10 @@ void StateSharing::on_poll_tick() {
       last_master_ = port->info.settings.lids.base;
     }
   }
+  // The master prolongs a hold without a word, and tells only of its end.
+  if (masters_summary() != nullptr) {
+    context_.flapping_links.hold_too(context_.stored().quarantined, now);
+  }
   check_master();
   if (now < next_exchange_) return;
   exchange_.tidy();

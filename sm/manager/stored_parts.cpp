@@ -4,6 +4,26 @@
 
 #include "config/policy.hpp"
 
+namespace weft::watch {
+
+void json_fields(MaybeConst<RaisedFinding> auto& m, auto& field) {
+  field("what", m.what)("listed", m.is_listed);
+}
+void json_fields(MaybeConst<SlowedLink> auto& m, auto& field) {
+  field("near", m.ends[0])("far", m.ends[1])("best", m.best);
+}
+void json_fields(MaybeConst<FaultyCable> auto& m, auto& field) {
+  field("near", m.ends[0])("far", m.ends[1])("place", m.place)("part", m.part)("serial", m.serial);
+}
+void json_fields(MaybeConst<Memory> auto& m, auto& field) {
+  field("raised", m.raised)("slowed", m.slowed)("faulty", m.faulty);
+}
+
+std::string encode_memory(const Memory& memory) { return Json(memory).on_one_line(); }
+Memory decode_memory(std::string_view text) { return JsonReader{Json::parse(text)}.as<Memory>(); }
+
+}  // namespace weft::watch
+
 namespace weft::sm {
 
 void json_fields(MaybeConst<Quarantine> auto& m, auto& field) {
@@ -125,6 +145,15 @@ StoredPart drained_part() {
   return part;
 }
 
+StoredPart watched_part() {
+  return custom_part(
+      "watched", &StoredState::watched, Merge::whole, Grants::nothing,
+      [](const watch::Memory& memory, const StoredPart::EntrySink& add) {
+        if (memory != watch::Memory{}) add(Json(memory));
+      },
+      [](const JsonReader& entry, watch::Memory& memory) { memory = entry.as<watch::Memory>(); });
+}
+
 StoredPart policy_part(std::string_view name, config::PolicySection section, Grants grants) {
   constexpr std::size_t most_former = 256;
   return custom_part(
@@ -176,6 +205,7 @@ std::span<const StoredPart> stored_parts() {
       custom_part("partition_edits", &StoredState::partition_edits, Merge::by_entry, Grants::access,
                   config::write_edit_entries, config::read_edit_entry),
       plain_part("absences", &StoredState::absences, Merge::whole, Grants::nothing),
+      watched_part(),
       policy_part("prefix", prefix, Grants::nothing),
       policy_part("lmc", lmc, Grants::nothing),
       policy_part("partitions", partitions, Grants::access),

@@ -15,6 +15,7 @@
 #include "fabric/aliases.hpp"
 #include "fabric/fabric.hpp"
 #include "ib/problem.hpp"
+#include "sm/manager/watch_memory.hpp"
 
 namespace weft::sm {
 
@@ -101,6 +102,7 @@ struct StoredState {
   std::map<PortKey, Quarantine> quarantined;
   config::PartitionEdits partition_edits;
   std::map<Guid, Absence> absences;  // by port GUID
+  watch::Memory watched;
 
   SectionInForce prefix, lmc, partitions, qos;
 

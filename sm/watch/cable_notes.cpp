@@ -37,9 +37,6 @@ bool has_link(const Fabric& fabric, const LinkEnds& ends) {
   return end && fabric[*end].is_cabled() && fabric.key(fabric[*end].peer) == ends[1];
 }
 
-CableNotes::CableNotes(mad::Window& window, std::vector<FaultyCable> faulty, Task on_change)
-    : window_{window}, faulty_{std::move(faulty)}, on_change_{std::move(on_change)} {}
-
 bool CableNotes::has_room() const { return readings_.size() < most_cable_reads; }
 
 void CableNotes::read(std::shared_ptr<const Fabric> fabric, const Problem& problem,
@@ -119,7 +116,6 @@ void CableNotes::remember(FaultyCable cable) {
   if (std::ranges::any_of(faulty_, is_this)) return;
   if (faulty_.size() >= most_faulty_cables) faulty_.erase(faulty_.begin());
   faulty_.push_back(std::move(cable));
-  on_change_();
 }
 
 }  // namespace weft::watch

@@ -11,7 +11,7 @@
 
 #include "base/executor.hpp"
 #include "discovery/cables.hpp"
-#include "sm/watch/memory.hpp"
+#include "sm/manager/watch_memory.hpp"
 
 namespace weft::watch {
 
@@ -28,14 +28,14 @@ bool has_link(const Fabric& fabric, const LinkEnds& ends);
 
 class CableNotes {
  public:
-  // `on_change` runs when there is something new to remember.
-  CableNotes(mad::Window& window, std::vector<FaultyCable> faulty, Task on_change);
+  explicit CableNotes(mad::Window& window) : window_{window} {}
 
   // `done` runs within five seconds, and never before this returns.
   void read(std::shared_ptr<const Fabric> fabric, const Problem& problem,
             std::function<void(CableNote)> done);
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] const std::vector<FaultyCable>& faulty() const { return faulty_; }
+  void recall(const std::vector<FaultyCable>& faulty) { faulty_ = faulty; }
 
  private:
   struct Reading {
@@ -55,7 +55,6 @@ class CableNotes {
 
   mad::Window& window_;
   std::vector<FaultyCable> faulty_;
-  Task on_change_;
   std::list<Reading> readings_;
 };
 

@@ -33,6 +33,11 @@ bool is_stuck(const PortSample& port, Counter counter) {
   return port.reading(counter).value_or(mad::Reading{}).saturated;
 }
 
+// An increment may cover hours in which its port was silent. Only its share of them is recent.
+double share_within(const PortSample& port, Duration recent) {
+  return port.span() <= recent ? 1 : seconds_of(recent) / seconds_of(port.span());
+}
+
 double waits_a_second(const PortSample& port) {
   const auto ticks = port.increment(Counter::transmit_wait);
   return ticks ? static_cast<double>(*ticks) / seconds_of(port.span()) : 0;
@@ -60,7 +65,9 @@ class CounterTrends::Cable {
       const PortSample* port = sample.find(id);
       if (port == nullptr || !port->answered()) continue;
       ports_.push_back(port);
-      downs_ = std::max(downs_, port->increment(Counter::link_downed).value_or(0));
+      const std::uint64_t downs = port->increment(Counter::link_downed).value_or(0);
+      const double recent = static_cast<double>(downs) * share_within(*port, period_of_downs);
+      downs_ = std::max(downs_, static_cast<std::uint64_t>(std::ceil(recent)));
     }
   }
 
@@ -92,7 +99,8 @@ class CounterTrends::Cable {
         // Each of the others stands for many bit errors.
         const bool is_single =
             counter == Counter::symbol_errors || counter == Counter::receive_errors;
-        trend_.errors += is_single ? count : count * errors_to_report * 2 / 3;
+        trend_.errors += (is_single ? count : count * errors_to_report * 2 / 3) *
+                         share_within(*port, half_life_of_errors);
         a_minute += count * 60 / seconds_of(port->span());
       }
     }
@@ -168,6 +176,12 @@ bool is_blind(const PortSample& port) {
                              [&](Counter counter) { return is_stuck(port, counter); });
 }
 
+bool has_remote_answer(const CounterSample& sample) {
+  return std::ranges::any_of(sample.ports, [&fabric = *sample.fabric](const PortSample& port) {
+    return port.answered() && fabric[port.port()].node != fabric[fabric.origin()].node;
+  });
+}
+
 CounterVerdict CounterTrends::judge(const CounterSample& sample, unsigned bad_errors_a_minute) {
   const Fabric& fabric = *sample.fabric;
   const Duration apart = sample.began - std::exchange(last_judged_, sample.began);
@@ -220,16 +234,12 @@ CounterVerdict CounterTrends::judge(const CounterSample& sample, unsigned bad_er
 void CounterTrends::check_silence(const CounterSample& sample, std::vector<Finding>& findings) {
   constexpr unsigned samples_to_report = 3;
   const Fabric& fabric = *sample.fabric;
-  bool any_asked = false;
-  for (const PortSample& port : sample.ports) {
-    if (fabric[port.port()].node == fabric[fabric.origin()].node) continue;
-    if (port.answered()) {
-      silent_samples_ = 0;
-      return;
-    }
-    any_asked |= link_is_active(fabric, port.port()) && !fabric.node_of(port.port()).silent;
-  }
-  silent_samples_ = any_asked ? silent_samples_ + 1 : 0;
+  const auto was_asked = [&](const PortSample& port) {
+    return fabric[port.port()].node != fabric[fabric.origin()].node &&
+           link_is_active(fabric, port.port()) && !fabric.node_of(port.port()).silent;
+  };
+  const bool is_silent = !has_remote_answer(sample) && std::ranges::any_of(sample.ports, was_asked);
+  silent_samples_ = is_silent ? silent_samples_ + 1 : 0;
   if (silent_samples_ < samples_to_report) return;
   findings.push_back(
       {Severity::warning,

@@ -19,6 +19,8 @@ struct CounterVerdict {
 
 // Whether a counter of the port's errors is saturated, so that it shows no new ones.
 bool is_blind(const discovery::PortSample& port);
+// Whether any node but the local one has given its counters.
+bool has_remote_answer(const discovery::CounterSample& sample);
 
 class CounterTrends {
  public:

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "health/checks.hpp"
 #include "health/daemon_verdict.hpp"
 #include "sm/watch/counter_trends.hpp"
 
@@ -17,6 +18,7 @@ constexpr int quiet_intervals_to_clear = 20;
 constexpr int intervals_to_forget_a_link = 240;
 // A flood of findings must not overrun the event program.
 constexpr std::size_t most_events_a_second = 16;
+constexpr std::size_t most_stored_findings = 2000;
 
 bool comes_from_counters(const Code& code) {
   return health::comes_and_goes(code) || code == "counter-saturated" || code == "counters-silent";
@@ -35,20 +37,36 @@ FindingKey key_of(const Problem& problem) {
 OpenFindings::OpenFindings(Executor& executor, CableNotes& cables, Hooks hooks)
     : executor_{executor}, cables_{cables}, hooks_{std::move(hooks)} {}
 
-void OpenFindings::restart(const std::vector<Finding>& raised) {
+void OpenFindings::restart() {
   std::erase_if(open_, [](const auto& entry) {
     return entry.second.source != Source::topology || !entry.second.is_seen;
   });
   for (auto& [key, open] : open_) open.raised.reset();
-  for (const Finding& finding : raised) {
-    const Code& code = finding.what.code;
-    const Open recalled{.finding = finding,
-                        .source = comes_from_counters(code) ? Source::counters : Source::topology,
-                        .is_listed = health::comes_and_goes(code),
-                        .since = executor_.now(),
-                        .last_seen = executor_.now()};
-    open_.try_emplace(key_of(finding.what), recalled).first->second.raised = finding.what;
+}
+
+void OpenFindings::recall(std::span<const RaisedFinding> raised) {
+  for (const auto& [what, is_listed] : raised) {
+    // These stand until a sample says otherwise. The topology is checked before any is listed.
+    const bool stands = is_listed && comes_from_counters(what.code);
+    const Open recalled{
+        .finding = health::finding_of(what),
+        .source = comes_from_counters(what.code) ? Source::counters : Source::topology,
+        .is_seen = stands && !health::comes_and_goes(what.code),
+        .is_listed = stands,
+        .since = executor_.now(),
+        .last_seen = executor_.now()};
+    Open& open = open_.try_emplace(key_of(what), recalled).first->second;
+    if (!open.raised) open.raised = what;
   }
+}
+
+std::vector<RaisedFinding> OpenFindings::raised() const {
+  std::vector<RaisedFinding> all;
+  for (const auto& [key, open] : open_) {
+    if (open.raised && all.size() < most_stored_findings)
+      all.push_back({*open.raised, open.is_listed});
+  }
+  return all;
 }
 
 OpenFindings::Open& OpenFindings::see(const Finding& finding, Source source) {
@@ -92,7 +110,9 @@ void OpenFindings::take_counters(const std::vector<Finding>& findings,
       return read != nullptr &&
              (!read->answered() || (problem.code == "link-errors" && is_blind(*read)));
     });
-    if (is_unknown) open.last_seen = executor_.now();
+    const bool is_still_silent =
+        problem.code == "counters-silent" && !sample.ports.empty() && !has_remote_answer(sample);
+    if (is_unknown || is_still_silent) open.last_seen = executor_.now();
   }
 }
 

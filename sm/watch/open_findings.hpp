@@ -38,8 +38,10 @@ class OpenFindings {
 
   OpenFindings(Executor& executor, CableNotes& cables, Hooks hooks);
 
-  // Forgets all but what the topology shows. `raised` are the findings that are open already.
-  void restart(const std::vector<Finding>& raised);
+  // Forgets all but what the topology shows.
+  void restart();
+  // These have been raised by an earlier run or by another SM.
+  void recall(std::span<const RaisedFinding> raised);
   // These replace all that the same source has found before.
   void take_topology(const std::vector<Finding>& findings);
   void take_counters(const std::vector<Finding>& findings, const discovery::CounterSample& sample);
@@ -51,6 +53,7 @@ class OpenFindings {
 
   // For the status, the worst first. Those of the SM's problems that it knows get their cable.
   [[nodiscard]] std::vector<Problem> listed(std::vector<Problem>& problems) const;
+  [[nodiscard]] std::vector<RaisedFinding> raised() const;
   [[nodiscard]] bool empty() const { return open_.empty(); }
 
  private:

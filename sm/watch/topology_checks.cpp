@@ -99,8 +99,8 @@ bool is_far_slower_than_parallel_links(const Fabric& fabric, PortId end) {
 
 }  // namespace
 
-TopologyChecks::TopologyChecks(std::string source, std::span<const SlowedLink> slowed)
-    : source_{std::move(source)} {
+void TopologyChecks::recall(std::span<const SlowedLink> slowed) {
+  digest_.reset();
   for (const SlowedLink& link : slowed) links_[link.ends[0]] = {link.ends[1], link.best, true};
 }
 

@@ -7,11 +7,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fabric/fabric.hpp"
 #include "ib/problem.hpp"
-#include "sm/watch/memory.hpp"
+#include "sm/manager/watch_memory.hpp"
 
 namespace weft::watch {
 
@@ -24,7 +25,10 @@ struct TopologyVerdict {
 class TopologyChecks {
  public:
   // `source` names the local port.
-  TopologyChecks(std::string source, std::span<const SlowedLink> slowed);
+  explicit TopologyChecks(std::string source) : source_{std::move(source)} {}
+
+  // Takes what an earlier run or another SM has known.
+  void recall(std::span<const SlowedLink> slowed);
 
   // Nothing if the last verdict still holds. The SMs are checked too if they are given.
   std::optional<TopologyVerdict> run(const Fabric& fabric,

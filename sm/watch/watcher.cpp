@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "health/daemon_verdict.hpp"
+
 namespace weft::watch {
 namespace {
 
@@ -26,18 +28,20 @@ bool is_same_sm(const KnownSm& a, const KnownSm& b) {
 
 }  // namespace
 
-Watcher::Watcher(mad::Window& window, Hooks hooks, config::Monitoring config, std::string source,
-                 Memory memory)
+bool becomes_finding(const Problem& event) {
+  return (event.code == "link-flapping" || event.code == "link-errors") && !event.ports.empty();
+}
+
+Watcher::Watcher(mad::Window& window, Hooks hooks, config::Monitoring config, std::string source)
     : executor_{window.executor()},
       hooks_{std::move(hooks)},
       config_{config},
-      memory_{std::move(memory)},
-      checks_{std::make_shared<Checks>(Checks{.topology = {std::move(source), memory_.slowed}})},
+      checks_{std::make_shared<Checks>(Checks{.topology = TopologyChecks{std::move(source)}})},
       sampler_{window,
                {.fabric = [this] { return hooks_.status().fabric; },
                 .is_busy = hooks_.is_busy,
                 .on_sample = [this](const auto& sample) { on_sample(sample); }}},
-      cables_{window, memory_.faulty, [this] { store(); }},
+      cables_{window},
       open_{
           executor_,
           cables_,
@@ -67,8 +71,7 @@ void Watcher::configure(const config::Monitoring& config) {
 bool Watcher::take_event(const Finding& event) {
   look_within(look_after_event);
   const Problem& problem = event.what;
-  const bool is_finding = problem.code == "link-flapping" || problem.code == "link-errors";
-  if (!reports_ || !is_finding || problem.ports.empty()) return false;
+  if (!reports_ || !becomes_finding(problem)) return false;
   // A trap names only one end.
   const auto fabric = hooks_.status().fabric;
   const auto end = fabric->find_port(problem.ports.front());
@@ -82,6 +85,7 @@ bool Watcher::take_event(const Finding& event) {
 
 void Watcher::when_checked(Task task) {
   const sm::Status status = hooks_.status();
+  take_duty(status);
   const bool is_current = is_checked(status) && !is_checking_;
   if (!has_settled(status) || is_current || (has_checked_ && hooks_.is_busy())) return task();
   waiting_.push_back(std::move(task));
@@ -89,7 +93,21 @@ void Watcher::when_checked(Task task) {
 }
 
 std::vector<Problem> Watcher::findings(std::vector<Problem>& problems) const {
-  return has_settled(hooks_.status()) ? open_.listed(problems) : std::vector<Problem>{};
+  if (!has_settled(hooks_.status())) return {};
+  std::vector<Problem> found = open_.listed(problems);
+  if (!hooks_.follows_master()) return found;
+  // Only the master reads counters and cables, so its words come first.
+  std::vector<Problem> all;
+  std::set<FindingKey> keys;
+  for (const auto& [what, is_listed] : hooks_.recall().raised) {
+    if (!is_listed || health::is_listed(what, problems)) continue;
+    all.push_back(what);
+    keys.insert(key_of(what));
+  }
+  for (Problem& own : found) {
+    if (!keys.contains(key_of(own))) all.push_back(std::move(own));
+  }
+  return all;
 }
 
 void Watcher::look_within(Duration delay) {
@@ -122,11 +140,25 @@ void Watcher::look() {
                          .interval = interval(),
                          .scaled_interval = scaled(interval()),
                          .awaits_sample = config_.interval > Duration{} && !has_judged_counters_});
+  store();
   if (is_checked(status) && !is_checking_) tell_of_slow_links(*status.fabric);
 }
 
-// A standby only lists what the topology shows. The events are the master's to send.
+void Watcher::recall() {
+  if (hooks_.recall() == recalled_) return;
+  stored_ = recalled_ = hooks_.recall();
+  cables_.recall(recalled_.faulty);
+  if (reports_) open_.recall(recalled_.raised);
+  if (slowed_ == recalled_.slowed) return;
+  slowed_ = recalled_.slowed;
+  hooks_.offload([checks = checks_, slowed = slowed_] { checks->topology.recall(slowed); }, [] {});
+  checked_.reset();
+  has_checked_ = false;
+}
+
+// A standby only lists findings. The events are the master's to send.
 void Watcher::take_duty(const sm::Status& status) {
+  recall();
   reroutes_ = status.state == SmState::master;
   const bool reports = has_settled(status) && (reroutes_ || status.monitor);
   if (std::exchange(reports_, reports) == reports) return;
@@ -135,7 +167,8 @@ void Watcher::take_duty(const sm::Status& status) {
   has_judged_counters_ = false;
   on_duty_since_ = executor_.now();
   next_slow_links_ = {};
-  open_.restart(reports ? hooks_.recall(*status.fabric) : std::vector<Finding>{});
+  open_.restart();
+  if (reports) open_.recall(recalled_.raised);
 }
 
 bool Watcher::is_checked(const sm::Status& status) const {
@@ -169,13 +202,15 @@ void Watcher::on_topology(const TopologyVerdict& verdict) {
   open_.take_topology(verdict.findings);
   slow_links_ = {verdict.slow_links.begin(), verdict.slow_links.end()};
   next_slow_links_ = {};
-  if (std::exchange(memory_.slowed, verdict.slowed) != verdict.slowed) store();
+  slowed_ = verdict.slowed;
   look_within({});
 }
 
 void Watcher::sample_if_due() {
   if (config_.interval == Duration{}) {
-    if (sampler_.is_running() || sampler_.last()) open_.take_counters({}, {.fabric = seen_.lock()});
+    if (!std::exchange(has_judged_counters_, true) || sampler_.last()) {
+      open_.take_counters({}, {.fabric = seen_.lock()});
+    }
     return sampler_.stop();
   }
   if (sampler_.is_running()) return;
@@ -222,8 +257,16 @@ void Watcher::tell_of(PortKey end, sm::BadLink::Reason reason) const {
 }
 
 void Watcher::store() {
-  memory_.faulty = cables_.faulty();
-  hooks_.store(memory_);
+  // Each store sends all of it to the standbys, so in a flood of findings it is done less often.
+  constexpr Duration rest_for_each_finding = 5ms;
+  constexpr std::ptrdiff_t few_findings = 32;
+  if (executor_.now() < next_store_) return;
+  Memory now{.raised = open_.raised(), .slowed = slowed_, .faulty = cables_.faulty()};
+  next_store_ = executor_.now() + (std::ssize(now.raised) - few_findings) * rest_for_each_finding;
+  if (now == stored_) return;
+  stored_ = std::move(now);
+  hooks_.store(stored_);
+  recalled_ = hooks_.recall();
 }
 
 }  // namespace weft::watch

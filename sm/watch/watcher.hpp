@@ -21,6 +21,9 @@
 
 namespace weft::watch {
 
+// Whether the watcher reports this event of the SM, as a finding that it also clears.
+bool becomes_finding(const Problem& event);
+
 class Watcher {
  public:
   struct Hooks {
@@ -31,15 +34,15 @@ class Watcher {
     std::function<void(const sm::BadLink&)> on_bad_link;
     std::function<void(const discovery::SamplePointer&)> on_sample;
     std::function<void(const Finding&, bool cleared)> report;
-    // The findings that earlier events have raised in this fabric, and not cleared.
-    std::function<std::vector<Finding>(const Fabric&)> recall;
     std::function<bool(const Problem&, const std::shared_ptr<const Fabric>&)> is_silenced;
+    std::function<bool()> follows_master;  // so that what it recalls is up to date
+    // What was stored last, by this run, an earlier one or another SM.
+    std::function<const Memory&()> recall;
     std::function<void(const Memory&)> store;
   };
 
   // `source` names the local port. The window carries all classes but those of the SM and the SA.
-  Watcher(mad::Window& window, Hooks hooks, config::Monitoring config, std::string source,
-          Memory memory);
+  Watcher(mad::Window& window, Hooks hooks, config::Monitoring config, std::string source);
 
   void configure(const config::Monitoring& config);
   // Sees each event of the SM. True if the watcher makes a finding of it, and so will report it.
@@ -61,6 +64,7 @@ class Watcher {
 
   void look_within(Duration delay);
   void look();
+  void recall();
   void take_duty(const sm::Status& status);
   [[nodiscard]] bool is_checked(const sm::Status& status) const;
   void check_topology(const sm::Status& status);
@@ -76,7 +80,8 @@ class Watcher {
   Executor& executor_;
   Hooks hooks_;
   config::Monitoring config_;
-  Memory memory_;
+  Memory recalled_, stored_;
+  std::vector<SlowedLink> slowed_;
   std::shared_ptr<Checks> checks_;
   CounterSampler sampler_;
   CableNotes cables_;
@@ -88,7 +93,7 @@ class Watcher {
   std::weak_ptr<const Fabric> seen_, checked_;
   std::vector<KnownSm> checked_managers_;
   bool reports_{}, reroutes_{}, has_checked_{}, is_checking_{}, has_judged_counters_{};
-  Time next_check_{}, idle_at_{}, on_duty_since_{}, next_slow_links_{};
+  Time next_check_{}, idle_at_{}, on_duty_since_{}, next_slow_links_{}, next_store_{};
   std::optional<Time> last_sample_;
   double scale_ = 1;
   std::vector<Task> waiting_;

@@ -39,6 +39,7 @@ def plant_the_nights_faults(subnet):
 
 
 BOTH = [("link-errors", False), ("link-narrow", False)]
+CLEARED = [(code, True) for code, _ in BOTH]
 
 
 def assert_one_command_tells_all(host):
@@ -70,7 +71,7 @@ def test_the_nights_faults_are_told_once_even_across_a_restart(subnet, host):
     subnet.console("counter-rate leaf1:2 SymbolErrorCounter 0")
     retrain(subnet, "leaf2:2", "4xQDR")
     wait_for(lambda: len(findings()) >= 4, "both to be cleared")
-    assert findings() == sorted(BOTH + [(code, True) for code, _ in BOTH])
+    assert findings() == sorted(BOTH + CLEARED)
     assert host.weft("status").returncode == 0
 
 
@@ -82,6 +83,63 @@ def test_with_no_config_the_event_program_hears_within_30_seconds(subnet, host):
     plant_the_nights_faults(subnet)
     wait_for(lambda: findings() == BOTH, "both faults", 30)
     assert_one_command_tells_all(host)
+
+
+def past_findings(host):
+    return sorted((one["code"], one["cleared"]) for one in host.ask("events")["events"] if "cleared" in one)
+
+
+def test_a_finding_is_raised_once_and_cleared_once_across_a_takeover(subnet, host, host_on):
+    standby = host_on(subnet, "node00003")
+    first, second = prepare(host), prepare(standby)
+    master = host.serve()
+    standby.serve(state="standby")
+    plant_the_nights_faults(subnet)
+    wait_until(lambda: first() != BOTH or past_findings(standby) != BOTH)
+    wait_until(lambda: standby.weft("status").stdout.count("serial number MT000") != 2)
+
+    master.kill()
+    standby.wait_for_states("master")
+    assert_one_command_tells_all(standby)
+    subnet.console("counter-rate leaf1:2 SymbolErrorCounter 0")
+    retrain(subnet, "leaf2:2", "4xQDR")
+    wait_for(lambda: len(second()) >= 2, "both to be cleared")
+    assert second() == CLEARED
+
+    host.serve(state="standby")
+    wait_until(lambda: past_findings(host) != sorted(BOTH + CLEARED))
+    assert (first(), host.weft("status").returncode) == (BOTH, 0)
+
+
+def test_both_hosts_of_a_pair_show_its_bad_cable_and_one_tells_of_it(simulate, host_on):
+    subnet = simulate("pair")
+    hosts = [host_on(subnet, name) for name in ("node00001", "node00002")]
+    first, second = map(prepare, hosts)
+    hosts[0].serve()
+    hosts[1].serve(state="standby")
+    subnet.console("cable node00002:1 serial=MT0007")
+    subnet.console("counter-rate node00002:1 SymbolErrorCounter 300")
+    for host in hosts:
+        wait_for(lambda: "MT0007" in host.weft("status").stdout, "the finding")
+        assert host.weft("status").returncode == 1
+    wait_until(lambda: first() + second() != [("link-errors", False)])
+
+
+def test_a_monitor_watches_under_weftd_and_remembers_its_findings(subnet, host, host_on):
+    host.serve()
+    monitor = host_on(subnet, "node00003")
+    findings = prepare(monitor)
+    daemon = monitor.serve("--monitor", "--sweep", "0.2", state="not-active")
+    plant_the_nights_faults(subnet)
+    wait_until(lambda: findings() != BOTH and findings() + ["is all that was heard"])
+    assert len(host.subnet("sms")["election"]["managers"]) == 1
+
+    stop(daemon)
+    monitor.serve("--monitor", "--sweep", "0.2", state="not-active")
+    subnet.console("counter-rate leaf1:2 SymbolErrorCounter 0")
+    retrain(subnet, "leaf2:2", "4xQDR")
+    wait_for(lambda: len(findings()) >= 4, "both to be cleared")
+    assert findings() == sorted(BOTH + CLEARED)
 
 
 def test_a_silenced_bad_link_leaves_the_routes_and_alarms_nobody(subnet, host):

@@ -1,98 +1,11 @@
-// A master and its watcher on the strict simulator, in virtual time.
-#include <map>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "mad/registers.hpp"
-#include "sm/watch/watcher.hpp"
-#include "tests/scenario/bed.hpp"
-#include "tests/sim/cables.hpp"
+// What a master's watcher raises and clears, and what it does about bad links.
+#include "tests/unit/sm/watch/watched.hpp"
 
 namespace weft::scenario {
 namespace {
 
 using mad::Counter;
-using testing::ElementsAre;
-using testing::IsEmpty;
 using testing::Not;
-
-struct Watched : Bed {
-  explicit Watched(std::string_view shape, config::Monitoring monitoring = {})
-      : Bed{shape, {.spare_ports = 1}} {
-    sm.config.monitoring = monitoring;
-    start();
-  }
-
-  void start() {
-    watcher.reset();
-    window.reset();
-    up();
-    window.emplace(*sm.process, *sm.process, watch::sampling_limits);
-    sm.process->on_packet = [this](const mad::Packet& packet) {
-      const mad::Class of{packet.bytes.at(1)};
-      if (of == mad::Class::performance || of == mad::vendor_class) {
-        window->on_packet(packet);
-      } else {
-        sm.manager->on_packet(packet);
-      }
-    };
-    sm.on_event = [this](const Finding& event) {
-      if (watcher) watcher->take_event(event);
-    };
-    watcher.emplace(*window, hooks(), sm.config.monitoring, "sim0 port 1", memory);
-    network.run_for(2s);
-  }
-
-  watch::Watcher::Hooks hooks() {
-    return {.status = [this] { return frozen ? *frozen : sm.status(); },
-            .is_busy = [this] { return !frozen && sm.manager->is_busy(); },
-            .offload = [this](Task work, Task done) { sm.process->offload(work, done); },
-            .on_bad_link = [this](const sm::BadLink& link) { sm.manager->on_bad_link(link); },
-            .on_sample = [this](const auto&) { ++samples; },
-            .report =
-                [this](const Finding& finding, bool cleared) {
-                  events.push_back((cleared ? "-" : "+") + to_string(finding.what.code));
-                  text += to_string(finding.what) + "\n";
-                  open[watch::key_of(finding.what)] = finding;
-                  if (cleared) open.erase(watch::key_of(finding.what));
-                },
-            .recall =
-                [this](const Fabric&) {
-                  std::vector<Finding> all;
-                  for (const auto& [key, finding] : open) all.push_back(finding);
-                  return all;
-                },
-            .is_silenced = [this](const Problem&, const auto&) { return is_silenced; },
-            .store = [this](const watch::Memory& now) { memory = now; }};
-  }
-
-  void retrain(sim::Port& end, LinkMode mode) {
-    end.mode = end.peer->mode = mode;
-    network.pull(end);
-    network.run_for(3s);
-    network.plug(end);
-  }
-
-  std::string listed() {
-    std::vector<Problem> problems = sm.status().problems;
-    return text_of(watcher->findings(problems));
-  }
-
-  std::optional<sm::Status> frozen;
-  watch::Memory memory;
-  std::map<watch::FindingKey, Finding> open;
-  std::vector<std::string> events;
-  std::string text;
-  std::size_t samples{};
-  bool is_silenced{};
-  std::optional<mad::Window> window;
-  std::optional<watch::Watcher> watcher;
-};
-
-constexpr LinkMode one_lane{1, Speed::sdr};
-constexpr LinkMode four_lanes{4, Speed::qdr};
 
 TEST(Watch, RaisesTheNightsTwoFaultsOnceAndClearsThemOnce) {
   Watched bed{"fat2 2 2 2"};
@@ -146,6 +59,38 @@ TEST(Watch, RaisesNothingInAWeekOfTrafficAndStrayErrors) {
   const discovery::PortSample& port = bed.watcher->sample()->ports.at(1);
   EXPECT_NEAR(port.increment(Counter::transmit_bytes).value_or(0), 15 * 32e8, 1e7);
   EXPECT_GT(port.reading(Counter::symbol_errors)->value, 3000);
+}
+
+TEST(Watch, RaisesNothingForTheChoresOfAHealthyFabric) {
+  Watched bed{"fat2 2 2 2"};
+  sim::Port& host = bed.network.port("node00003");
+  sim::Port& uplink = bed.cable("leaf2", "spine1");
+  sim::raise_counter(bed.network, uplink, "SymbolErrorCounter", 0.02);
+  bed.network.reboot(*host.device, 90s);
+  bed.network.run_for(2min);
+  bed.sm.drain(uplink);
+  bed.network.run_for(30s);
+  bed.sm.drain(uplink, false);
+  uplink.counters.clear();
+  bed.network.run_for(30s);
+  bed.start();
+  bed.network.run_for(1min);
+  EXPECT_EQ(bed.text, "");
+}
+
+TEST(Watch, DoesNotTakeWhatALongSilenceHasCountedForRecent) {
+  Watched bed{"star 3"};
+  sim::Port& host = bed.network.port("node00002");
+  sim::Port& other = bed.network.port("node00003");
+  host.device->manner = other.device->manner = sim::Manner::mute;
+  bed.network.run_for(20min);
+  host.counters["LinkDownedCounter"] += 6;
+  other.counters["SymbolErrorCounter"] += 30;
+  other.device->manner = {};
+  host.device->manner = {};
+  bed.network.run_for(1min);
+  EXPECT_TRUE(std::ranges::all_of(bed.watcher->sample()->ports, &discovery::PortSample::answered));
+  EXPECT_EQ(bed.text, "");
 }
 
 TEST(Watch, FindsALinkThatIsOnlySlowerThanItWasAlsoAfterARestart) {
