@@ -46,7 +46,7 @@ weft_room(sm/view USES sm/plan sm/sa)
 weft_room(sm/manager USES discovery sm/peers sm/plan sm/sa sm/view)
 weft_room(sm/watch USES sm/manager health)
 weft_room(sm/daemon PROGRAM weftd USES cluster sm/watch control health history
-          LIBRARIES Boost::headers spdlog::spdlog CLI11::CLI11)
+          LIBRARIES Boost::headers spdlog::spdlog CLI11::CLI11 PkgConfig::zlib)
 weft_room(tools/cli USES cluster config control discovery fabric/formats host LIBRARIES CLI11::CLI11)
 weft_room(tools PROGRAM weft USES tools/cli)
 weft_room(tools/diagnosis COMPILED_IN weft_tools USES fabric/compare health tools/cli)

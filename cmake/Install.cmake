@@ -2,7 +2,8 @@ include(GNUInstallDirs)
 
 install(TARGETS weft DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(TARGETS weftd DESTINATION ${CMAKE_INSTALL_SBINDIR})
-install(FILES packaging/weft.toml packaging/weft-alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
+install(FILES packaging/weft.toml packaging/weft-alerts.yml packaging/weft-dashboard.json
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # Systemd looks in lib, even where libraries are in lib64.
 install(FILES packaging/modules-load.conf DESTINATION lib/modules-load.d RENAME weft.conf)

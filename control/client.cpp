@@ -244,6 +244,7 @@ std::vector<std::string> ask_each(const std::string& socket, const Request& requ
 void follow_events(const std::string& socket, Request request,
                    const std::function<void(const PastEvent&)>& handler) {
   const auto deliver = [&](const Reply& reply) {
+    if (reply.error) throw Error{*reply.error};
     if (reply.events) std::ranges::for_each(*reply.events, handler);
   };
   request.command = "events";

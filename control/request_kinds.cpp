@@ -18,6 +18,7 @@ constexpr auto request_rows = std::to_array<RequestRow>({
     {"status", {Effect::reads}},
     {"sms", {Effect::reads}},
     {"policy", {Effect::reads}},
+    {"names", {Effect::reads}},
     {"events", {Effect::reads}},
     {"cluster", {Effect::reads}},
     {"forget", {Effect::acts}},

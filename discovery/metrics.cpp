@@ -4,7 +4,10 @@
 #include "fabric/names.hpp"
 
 namespace weft::discovery {
-namespace {
+
+std::string metric_name(mad::Counter counter) {
+  return fmt::format("weft_port_{}_total", mad::counter_names()[raw(counter)].name);
+}
 
 void add_link_metrics(Metrics& metrics, const Labels& labels, const Fabric& fabric, PortId id) {
   const Port& port = fabric[id];
@@ -24,6 +27,13 @@ void add_counter_metrics(Metrics& metrics, const Labels& labels,
   metrics.add("weft_port_answers", "1 if the port's counters could be read.", labels,
               counters ? 1 : 0);
   if (!counters) return;
+  static const auto names = [] {
+    std::array<std::string, mad::counter_count> all;
+    for (const mad::CounterName& named : mad::counter_names()) {
+      all[raw(named.counter)] = metric_name(named.counter);
+    }
+    return all;
+  }();
   for (const mad::CounterName& named : mad::counter_names()) {
     const auto& reading = (*counters)[named.counter];
     if (!reading) continue;
@@ -32,13 +42,10 @@ void add_counter_metrics(Metrics& metrics, const Labels& labels,
       metrics.add("weft_port_counter_saturated", "A counter that is stuck at its maximum.",
                   labels.with("counter", named.name), 1);
     } else {
-      metrics.add(fmt::format("weft_port_{}_total", named.name), named.standard, labels,
-                  reading->value);
+      metrics.add(names[raw(named.counter)], named.standard, labels, reading->value);
     }
   }
 }
-
-}  // namespace
 
 Labels Labels::with(std::string_view name, std::string_view value) const {
   Labels longer = *this;
@@ -66,11 +73,10 @@ void Metrics::add_line(std::string_view name, std::string_view help, const Label
   auto family = families_.find(name);
   if (family == families_.end()) {
     const std::string_view type = name.ends_with("_total") ? "counter" : "gauge";
-    family =
-        families_.emplace(name, fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type))
-            .first;
+    std::string heading = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
+    family = families_.emplace(name, Family{.heading = std::move(heading)}).first;
   }
-  std::string& lines = family->second;
+  std::string& lines = family->second.lines;
   lines += name;
   if (!labels.text().empty()) lines.append("{").append(labels.text()).append("}");
   lines.append(" ").append(value).append("\n");
@@ -78,33 +84,43 @@ void Metrics::add_line(std::string_view name, std::string_view help, const Label
 
 std::string Metrics::text() const {
   std::size_t size = 0;
-  for (const auto& [name, lines] : families_) size += lines.size();
+  for (const auto& [name, family] : families_) size += family.heading.size() + family.lines.size();
   std::string text;
   text.reserve(size);
-  for (const auto& [name, lines] : families_) text += lines;
+  for (const auto& [name, family] : families_) text.append(family.heading).append(family.lines);
   return text;
 }
 
-void add_fabric_metrics(Metrics& metrics, std::string_view subnet, const Fabric& fabric,
-                        const FabricCounters& counters) {
+void for_each_labelled_port(std::string_view subnet, const Fabric& fabric,
+                            const std::function<void(PortId, const Labels&)>& visit) {
   const Labels whole = Labels{}.with("subnet", subnet);
-  metrics.add("weft_fabric_switches", "Switches in the subnet.", whole, fabric.switches().size());
-  metrics.add("weft_fabric_adapters", "Host adapters and routers in the subnet.", whole,
-              fabric.adapters().size());
-  metrics.add("weft_fabric_links", "Cables whose link is up.", whole, fabric.cables().size());
-
   for (const NodeId node : fabric.nodes()) {
     const Labels of_node =
         whole.with("node", name_of(fabric, node)).with("guid", to_string(fabric[node].guid()));
     for (const PortId port : fabric.external_ports(node)) {
       if (fabric[port].info.state == PortState::unknown) continue;  // on another subnet
-      const Labels labels = of_node.with("port", to_string(fabric[port].number));
-      add_link_metrics(metrics, labels, fabric, port);
-      if (const auto read = counters.find(port); read != counters.end()) {
-        add_counter_metrics(metrics, labels, read->second);
-      }
+      visit(port, of_node.with("port", to_string(fabric[port].number)));
     }
   }
+}
+
+void add_size_metrics(Metrics& metrics, std::string_view subnet, const Fabric& fabric) {
+  const Labels whole = Labels{}.with("subnet", subnet);
+  metrics.add("weft_fabric_switches", "Switches in the subnet.", whole, fabric.switches().size());
+  metrics.add("weft_fabric_adapters", "Host adapters and routers in the subnet.", whole,
+              fabric.adapters().size());
+  metrics.add("weft_fabric_links", "Cables whose link is up.", whole, fabric.cables().size());
+}
+
+void add_fabric_metrics(Metrics& metrics, std::string_view subnet, const Fabric& fabric,
+                        const FabricCounters& counters) {
+  add_size_metrics(metrics, subnet, fabric);
+  for_each_labelled_port(subnet, fabric, [&](PortId port, const Labels& labels) {
+    add_link_metrics(metrics, labels, fabric, port);
+    if (const auto read = counters.find(port); read != counters.end()) {
+      add_counter_metrics(metrics, labels, read->second);
+    }
+  });
 }
 
 }  // namespace weft::discovery

@@ -80,6 +80,13 @@ groups:
         annotations:
           summary: "The SA on {{ $labels.instance }} is dropping requests"
 
+      - alert: WeftSampleStale
+        expr: weft_sample_age_seconds > 3 * weft_sample_interval_seconds + 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "weftd on {{ $labels.instance }} is late in reading the counters of {{ $labels.subnet }}, so new errors go unseen. Run: weft status"
+
       - alert: WeftLinkDown
         expr: weft_port_state < 4 and max_over_time(weft_port_state[1h]) == 4
         for: 5m

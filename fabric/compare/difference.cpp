@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "fabric/compare/change_log.hpp"
 #include "fabric/formats/dump.hpp"
+#include "fabric/given_names.hpp"
 #include "fabric/names.hpp"
 #include "fabric/outline.hpp"
 #include "fabric/subnets.hpp"
@@ -287,7 +288,7 @@ std::vector<Change> difference(const Fabric& before, const Fabric& after) {
 
 std::vector<Change> difference_from_file(const std::string& path, const Fabric& actual,
                                          std::vector<Problem>& problems, const NameMap& names,
-                                         const std::optional<Sight>& sight) {
+                                         const std::optional<Sight>& sight, const NameMap& given) {
   const std::string text = read_text_file(path, max_dump_bytes);
   const auto dump = parse_any_dump(text, path);
   if (!dump) {
@@ -295,7 +296,7 @@ std::vector<Change> difference_from_file(const std::string& path, const Fabric& 
     return difference(sight ? rows_in_sight(rows, actual, *sight, problems) : rows, actual);
   }
   problems.insert(problems.end(), dump->problems.begin(), dump->problems.end());
-  const Fabric before = renamed(dump->fabric, names);
+  const Fabric before = with_given_names(renamed(dump->fabric, names), given);
   if (!sight) return difference(before, actual);
   return difference(before, with_what_is_out_of_sight(before, actual, *sight, problems));
 }

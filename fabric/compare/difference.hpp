@@ -23,10 +23,12 @@ std::vector<Change> difference(const Fabric& before, const Fabric& after);
 std::vector<Change> difference(const CableList& intended, const Fabric& actual);
 
 // Against a file that is a dump or a cable list. What its reader had to work around is added to
-// `problems`, and `names` rename the nodes of a dump. Throws Error if the file is neither.
+// `problems`. `names` rename the nodes of a dump, and `given` name them as weftd does. Throws Error
+// if the file is neither.
 // With a `sight`, what is out of it is not compared, and `problems` gets a not-compared.
 std::vector<Change> difference_from_file(const std::string& path, const Fabric& actual,
                                          std::vector<Problem>& problems, const NameMap& names = {},
-                                         const std::optional<Sight>& sight = {});
+                                         const std::optional<Sight>& sight = {},
+                                         const NameMap& given = {});
 
 }  // namespace weft

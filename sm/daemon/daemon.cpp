@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/text.hpp"
+#include "control/node_names.hpp"
 #include "control/request_kinds.hpp"
 #include "sm/daemon/askers.hpp"
 #include "sm/daemon/subnet_reports.hpp"
@@ -56,7 +57,7 @@ Daemon::Daemon(const DaemonContext& context, Log& log, SystemdNotifier& systemd,
       systemd_{systemd},
       history_{history},
       sources_{std::move(sources)},
-      ports_{with_passed_commands(context), std::move(loaded)},
+      ports_{with_own_hooks(context), std::move(loaded)},
       at_start_{ports_.loaded()->config.daemon} {
   loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGUSR1}, [this](int signal) { on_signal(signal); });
   // The sockets come first, so that weftd has not yet set IsSM on any port if they fail.
@@ -86,6 +87,7 @@ void Daemon::open_control_socket() {
       .request_end = "\n",
       .max_request_bytes = control::max_request_bytes,
       .max_clients = 64,
+      .max_followers = 128,
       .too_long = refusal_line("bad-message", "takes no request of over 256 KiB"),
       .too_many = refusal_line("busy", "has too many clients")};
   const auto handler = [this](bool may_act) {
@@ -99,9 +101,14 @@ void Daemon::open_control_socket() {
   }
 }
 
-DaemonContext Daemon::with_passed_commands(DaemonContext context) {
+DaemonContext Daemon::with_own_hooks(DaemonContext context) {
   context.on_passed_command = [this](Guid port, const sm::PassedCommand& passed) {
     passing_.take(port, passed);
+  };
+  context.on_sample = [this, keep = context.on_sample](const std::string& subnet,
+                                                       const discovery::SamplePointer& sample) {
+    if (keep) keep(subnet, sample);
+    if (exporter_) exporter_->take_sample(subnet, sample);
   };
   return context;
 }
@@ -130,6 +137,7 @@ void Daemon::on_request(const std::string& line, const ClientPointer& client, bo
                    "Run it as root, or as a member of daemon.socket_group."}};
     }
     if (request.command == "events" && !request.dry_run) return events_.answer(request, client);
+    if (request.command == "names" && !request.dry_run) return tell_names(client);
     if ((request.command == "cluster" || request.command == "forget") && !request.dry_run) {
       return cluster_->answer(request, client);
     }
@@ -144,6 +152,25 @@ void Daemon::on_request(const std::string& line, const ClientPointer& client, bo
   } catch (const Error& error) {
     reply({.error = error.problem()});
   }
+}
+
+// A map may be large, and so is not written on the loop.
+void Daemon::tell_names(const ClientPointer& client) {
+  std::vector<sm::ConfigPointer> configs;
+  for (const ServedPort* served : ports_.all()) {
+    if (auto in_force = served->manager().status().config) configs.push_back(std::move(in_force));
+  }
+  if (configs.empty()) configs.emplace_back(ports_.loaded(), &ports_.loaded()->config);
+  const auto line = std::make_shared<std::string>();
+  name_writer_.run(
+      [configs, line] {
+        NameMap names;
+        for (const auto& one : configs) {
+          names.insert(one->subnet.node_names.begin(), one->subnet.node_names.end());
+        }
+        *line = control::encode_names(names, WEFT_VERSION);
+      },
+      [client, line] { client->send(line); });
 }
 
 void Daemon::route(const control::Request& request, const ReplyHandler& reply) {

@@ -22,8 +22,9 @@ class Daemon {
  private:
   void open_control_socket();
   void on_signal(int signal);
-  DaemonContext with_passed_commands(DaemonContext context);
+  DaemonContext with_own_hooks(DaemonContext context);
   void on_request(const std::string& line, const ClientPointer& client, bool may_act);
+  void tell_names(const ClientPointer& client);
   void route(const control::Request& request, const ReplyHandler& reply);
   // Any request but for events, whether it came from the socket or from another host.
   void carry_out(const control::Request& request, const ReplyHandler& reply);
@@ -52,6 +53,7 @@ class Daemon {
   bool stopping_{};
   WorkerThread loader_{loop_};
   WorkerThread user_lookups_{loop_};
+  WorkerThread name_writer_{loop_};
 };
 
 }  // namespace weft::weftd

@@ -87,7 +87,9 @@ void EventDispatcher::answer(const control::Request& request, const ClientPointe
   }
   client->send(encode(reply));
   std::erase_if(followers_, [](const Follower& follower) { return !follower.client->is_open(); });
-  if (request.follow) followers_.push_back({request, client});
+  if (!request.follow) return;
+  client->become_follower();
+  followers_.push_back({request, client});
 }
 
 }  // namespace weft::weftd

@@ -1,208 +1,185 @@
 #include "sm/daemon/metrics_exporter.hpp"
 
 #include <algorithm>
-#include <map>
-#include <sstream>
+#include <utility>
 
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/write.hpp>
-#include <malloc.h>
-
-#include "discovery/metrics.hpp"
-#include "health/daemon_verdict.hpp"
-#include "sm/daemon/subnet_reports.hpp"
+#include "sm/daemon/metrics_http.hpp"
+#include "sm/daemon/metrics_of_sms.hpp"
+#include "sm/daemon/metrics_text.hpp"
 
 namespace weft::weftd {
 namespace {
 
-// Beast parses and writes HTTP. The connections and their limits are those of RequestServer.
-namespace http = boost::beast::http;
+constexpr std::size_t most_scrapers = 32;
 
-// However often the page is scraped, the port counters are read no more often than this.
-constexpr Duration page_lifetime = 1s;
-
-bool is_get_metrics(const std::string& request) {
-  http::request_parser<http::empty_body> parser;
-  boost::beast::error_code error;
-  parser.put(boost::asio::buffer(request), error);
-  const auto target = parser.get().target();
-  return !error && parser.get().method() == http::verb::get &&
-         target.substr(0, target.find('?')) == "/metrics";
-}
-
-// The body is sent apart, so that all clients share one copy of a large page.
-std::string http_header(http::status status, std::size_t body_bytes) {
-  http::response<http::empty_body> response{status, 11};
-  response.set(http::field::content_type, "text/plain; version=0.0.4; charset=utf-8");
-  response.content_length(body_bytes);
-  response.keep_alive(false);
-  return (std::ostringstream{} << response.base()).str();
-}
-
-std::string http_refusal(http::status status, const std::string& why) {
-  return http_header(status, why.size()) + why;
-}
-
-void send_page(Client& client, const std::shared_ptr<const std::string>& page) {
-  client.send(http_header(http::status::ok, page->size()));
-  client.send(page);
-}
-
-// `server` is null on a standby.
-void add_manager_metrics(discovery::Metrics& metrics, std::string_view subnet,
-                         const sm::Status& status, const sa::Server* server,
-                         const mad::LocalHost& host) {
-  const auto labels = discovery::Labels{}.with("subnet", subnet);
-  const auto add = [&](std::string_view name, std::string_view help, auto value) {
-    metrics.add(name, help, labels, value);
-  };
-  for (const SmState state :
-       {SmState::not_active, SmState::discovering, SmState::standby, SmState::master}) {
-    metrics.add("weft_sm_state", "1 for the state that this SM is in.",
-                labels.with("state", weft::to_string(state)), state == status.state ? 1 : 0);
-  }
-  for (const sm::Health health : {sm::Health::waiting, sm::Health::starting, sm::Health::up,
-                                  sm::Health::degraded, sm::Health::down}) {
-    metrics.add("weft_subnet_health", "1 for the subnet's health.",
-                labels.with("health", to_string(health)), health == status.health ? 1 : 0);
-  }
-  add("weft_subnet_standbys", "SMs on other hosts than the master's that are ready to take over.",
-      standbys_elsewhere(status, host));
-  add("weft_subnet_problems", "Problems that `weft status` lists.", status.problems.size());
-  add("weft_sm_differences", "Differences between the configs of the subnet's SMs.",
-      status.differences.size());
-  add("weft_rounds_total", "Sweep and reconfiguration cycles.", status.rounds);
-  add("weft_last_round_seconds", "How long the last round took.", status.last_round);
-  add("weft_full_sweeps_total", "Heavy sweeps, which reread the whole fabric.", status.full_sweeps);
-  add("weft_light_sweeps_total", "Light sweeps, which only check for changes.",
-      status.light_sweeps);
-  add("weft_traps_total", "Traps received.", status.traps);
-  add("weft_packets_sent_total", "Management requests sent.", status.packets.sent);
-  add("weft_packets_sets_total", "Management requests that were Sets.", status.packets.sets);
-  add("weft_packets_retried_total", "Requests sent again.", status.packets.retried);
-  add("weft_packets_unanswered_total", "Requests that timed out after all retries.",
-      status.packets.unanswered);
-  if (server == nullptr) return;
-  const sa::Statistics counts = server->statistics();
-  add("weft_sa_requests_total", "SA requests during this mastership.", counts.requests);
-  add("weft_sa_errors_total", "SA requests answered with an error.", counts.errors);
-  add("weft_sa_dropped_total", "SA requests left unanswered.", counts.dropped);
-  add("weft_sa_path_queries_total", "PathRecord queries.", counts.path_queries);
-  add("weft_sa_joins_total", "Multicast joins.", counts.joins);
-  add("weft_sa_refused_joins_total", "Multicast joins that were refused.", counts.refused_joins);
-  add("weft_sa_queued_requests", "SA requests in the queue.", counts.queued);
-  add("weft_sa_groups", "Multicast groups.", counts.groups);
-  add("weft_sa_mlids_used", "Multicast LIDs in use.", counts.mlids_used);
-  add("weft_sa_mlids_capacity", "Multicast LIDs that every switch can hold.", counts.mlid_capacity);
-}
-
-void add_finding_metrics(discovery::Metrics& metrics, const ServedPort& served,
-                         const sm::Status& status) {
-  control::SubnetReport report{.problems = status.problems};
-  served.add_findings(report, status);
-  // The common ones are there at 0, so that a graph shows when they began.
-  std::map<std::string, std::int64_t> counts{
-      {"congestion", 0},    {"counter-saturated", 0}, {"link-degraded", 0}, {"link-errors", 0},
-      {"link-flapping", 0}, {"link-narrow", 0},       {"link-slow", 0}};
-  for (const auto* problems : {&report.problems, &report.findings}) {
-    for (const Problem& one : *problems) {
-      if (!health::is_only_a_note(one)) ++counts[to_string(one.code)];
-    }
-  }
-  for (const Problem& one : report.silenced) {
-    if (!health::is_only_a_note(one)) --counts[to_string(one.code)];
-  }
-  for (const auto& [code, count] : counts) {
-    metrics.add("weft_findings", "Problems and findings in `weft status` that are not silenced.",
-                discovery::Labels{}.with("subnet", served.label()).with("code", code),
-                static_cast<std::uint64_t>(count));
-  }
-}
+std::string too_many_scrapers() { return http_refusal(503, "Too many clients.\n"); }
 
 }  // namespace
 
-struct MetricsExporter::Scrape {
-  struct Part {
-    std::string subnet;
-    ServedPort::CounterSample sample;
-  };
+// All that is kept of a sample.
+struct MetricsExporter::Counters {
+  PortMetrics text;
+  Time began{}, ended{};
+  Duration interval{};
+  std::size_t silent_ports{};
 
+  void describe(discovery::Metrics& metrics, const std::string& subnet, Time now) const {
+    const auto labels = discovery::Labels{}.with("subnet", subnet);
+    metrics.add("weft_sample_age_seconds", "The time since the counters were read.", labels,
+                now - ended);
+    metrics.add("weft_sample_duration_seconds", "How long it took to read the counters.", labels,
+                ended - began);
+    metrics.add("weft_sample_interval_seconds", "The time from one sample to the next.", labels,
+                interval);
+    metrics.add("weft_sample_silent_ports", "Ports with a link whose counters were not read.",
+                labels, silent_ports);
+  }
+};
+
+struct MetricsExporter::Links {
+  std::map<std::string, std::pair<std::weak_ptr<const Fabric>, PortMetrics>> by_subnet;
+
+  const PortMetrics& of(const std::string& subnet, const std::shared_ptr<const Fabric>& fabric) {
+    auto& [rendered, text] = by_subnet[subnet];
+    if (std::exchange(rendered, fabric).lock() != fabric) text = link_metrics(subnet, *fabric);
+    return text;
+  }
+};
+
+struct MetricsExporter::Page {
+  bool gzip{};
+  std::string opening, closing;  // the HTTP header, and what gzip has around the pieces
+  std::vector<TextPiece> pieces;
+  std::size_t sent{};
+
+  void frame() {
+    std::size_t size = 0;
+    for (const TextPiece& piece : pieces) size += gzip ? piece.deflated->size() : piece.size;
+    if (gzip) {
+      opening = gzip_header();
+      closing = gzip_trailer(pieces);
+    }
+    opening.insert(0, page_header(gzip, opening.size() + size + closing.size()));
+  }
+};
+
+// What the loop hands to the worker.
+struct MetricsExporter::Scrape {
+  ScrapeRequest request;
   discovery::Metrics metrics;
-  std::vector<Part> parts;
-  std::size_t unread = 1;
-  std::string text;
+  std::map<std::string, std::shared_ptr<const Fabric>> fabrics;
+  std::vector<std::shared_ptr<const Counters>> counters;
+
+  Page make_page(Links& links) {
+    PortMetrics chosen;
+    // A metric's lines must stand together, under one heading, however many subnets have it.
+    const auto choose_from = [&](const PortMetrics& text) {
+      for (const auto& [name, pieces] : text) {
+        if (!request.wants(name)) continue;
+        std::vector<TextPiece>& all = chosen[name];
+        all.insert(all.end(), pieces.begin() + (all.empty() ? 0 : 1), pieces.end());
+      }
+    };
+    for (const auto& [subnet, fabric] : fabrics) {
+      discovery::add_size_metrics(metrics, subnet, *fabric);
+      if (request.groups.contains("links")) choose_from(links.of(subnet, fabric));
+    }
+    for (const auto& one : counters) choose_from(one->text);
+    std::erase_if(metrics.families(), [&](const auto& one) { return !request.wants(one.first); });
+
+    Page page{.gzip = request.gzip, .pieces = {deflate_piece(metrics.text())}};
+    for (const auto& [name, pieces] : chosen) {
+      page.pieces.insert(page.pieces.end(), pieces.begin(), pieces.end());
+    }
+    page.frame();
+    return page;
+  }
 };
 
 MetricsExporter::MetricsExporter(EventLoop& loop, const ServedPorts& ports, Descriptor listening)
-    : ports_{ports},
-      page_expiry_{loop},
-      renderer_{loop},
+    : loop_{loop},
+      ports_{ports},
+      links_{std::make_shared<Links>()},
+      sample_renderer_{loop},
+      page_maker_{loop},
       server_{loop,
               std::move(listening),
               {.request_end = "\r\n\r\n",
                .max_request_bytes = 8192,
-               .max_clients = 8,
-               .too_long = http_refusal(http::status::request_header_fields_too_large, ""),
-               .too_many = http_refusal(http::status::service_unavailable, "Too many clients.\n")},
+               .max_clients = most_scrapers,
+               .too_long = http_refusal(431, ""),
+               .too_many = too_many_scrapers()},
               [this](const std::string& request, const ClientPointer& client) {
                 on_request(request, client);
               }} {}
 
-void MetricsExporter::on_request(const std::string& request, const ClientPointer& client) {
-  if (!is_get_metrics(request)) {
-    return client->send(http_refusal(http::status::not_found, "Only GET /metrics is served.\n"));
-  }
-  if (page_) return send_page(*client, page_);
-  std::erase_if(waiting_, [](const ClientPointer& some) { return !some->is_open(); });
-  waiting_.push_back(client);
-  if (!std::exchange(scraping_, true)) begin_scrape();
+void MetricsExporter::take_sample(const std::string& subnet,
+                                  const discovery::SamplePointer& sample) {
+  unrendered_[subnet] = sample;
+  render_next_sample();
 }
 
-void MetricsExporter::begin_scrape() {
-  const auto scrape = std::make_shared<Scrape>();
-  scrape->metrics.add("weft_build_info", "The version of weftd.",
-                      discovery::Labels{}.with("version", WEFT_VERSION), 1);
-  scrape->metrics.add("weft_ports_unserved", "Wanted ports that are missing or cannot be opened.",
-                      {}, ports_.unserved().size());
-  std::vector<ServedPort*> in_use = ports_.all();
-  const std::size_t spares =
-      std::erase_if(in_use, [](const ServedPort* one) { return one->is_spare(); });
-  scrape->metrics.add("weft_ports_spare", "Ports that were not named and have never had a link.",
-                      {}, spares);
-  for (ServedPort* served : in_use) {
-    const sm::Status status = served->manager().status();
-    add_manager_metrics(scrape->metrics, served->label(), status, served->manager().sa_server(),
-                        ports_.host());
-    add_finding_metrics(scrape->metrics, *served, status);
-    if (status.state != SmState::master && !status.monitor) continue;
-    ++scrape->unread;
-    served->read_counters(
-        lifetime_.guard([this, scrape, label = served->label()](ServedPort::CounterSample sample) {
-          if (sample.fabric) scrape->parts.push_back({label, std::move(sample)});
-          render(scrape);
-        }));
-  }
-  render(scrape);
-}
-
-void MetricsExporter::render(const std::shared_ptr<Scrape>& scrape) {
-  if (--scrape->unread > 0) return;
-  renderer_.run(
-      [scrape] {
-        for (const auto& [subnet, sample] : scrape->parts) {
-          add_fabric_metrics(scrape->metrics, subnet, *sample.fabric, sample.counters);
-        }
-        scrape->text = std::exchange(scrape->metrics, {}).text();
-        scrape->parts.clear();
-        ::malloc_trim(0);  // a large fabric's page takes more memory than all the rest of weftd
+void MetricsExporter::render_next_sample() {
+  if (unrendered_.empty() || std::exchange(is_rendering_, true)) return;
+  const auto oldest =
+      std::ranges::min_element(unrendered_, {}, [](const auto& one) { return one.second->ended; });
+  const auto made = std::make_shared<Counters>();
+  sample_renderer_.run(
+      [made, subnet = oldest->first, sample = oldest->second] {
+        *made = {counter_metrics(subnet, *sample), sample->began, sample->ended, sample->interval};
+        for (const auto& port : sample->ports) made->silent_ports += port.answered() ? 0 : 1;
       },
-      lifetime_.guard([this, scrape] {
-        page_ = std::make_shared<const std::string>(std::move(scrape->text));
-        page_expiry_.set(page_lifetime, [this] { page_.reset(); });
-        scraping_ = false;
-        for (const ClientPointer& client : std::exchange(waiting_, {})) send_page(*client, page_);
+      lifetime_.guard([this, made, subnet = oldest->first] {
+        counters_[subnet] = made;
+        is_rendering_ = false;
+        render_next_sample();
       }));
+  unrendered_.erase(oldest);
+}
+
+void MetricsExporter::on_request(const std::string& request, const ClientPointer& client) {
+  const auto scrape = std::make_shared<Scrape>();
+  scrape->request = read_scrape_request(request);
+  if (!scrape->request.refusal.empty()) return client->send(scrape->request.refusal);
+  // Scrapers that have hung up no longer count as clients, but their pages are still made.
+  if (pages_queued_ >= 2 * most_scrapers) return client->send(too_many_scrapers());
+
+  scrape->metrics = metrics_of_sms(ports_);
+  for (const ServedPort* served : ports_.all()) {
+    if (!served->sample()) counters_.erase(served->label());
+    const sm::Status status = served->manager().status();
+    if (served->is_spare() || (status.state != SmState::master && !status.monitor)) continue;
+    scrape->fabrics[served->label()] = status.fabric;
+    const auto found = counters_.find(served->label());
+    if (found == counters_.end()) continue;
+    found->second->describe(scrape->metrics, served->label(), loop_.now());
+    scrape->counters.push_back(found->second);
+  }
+  const auto page = std::make_shared<Page>();
+  ++pages_queued_;
+  page_maker_.run([scrape, page, links = links_] { *page = scrape->make_page(*links); },
+                  lifetime_.guard([this, client, page] {
+                    --pages_queued_;
+                    client->send(page->opening);
+                    send_rest(client, page);
+                  }));
+}
+
+void MetricsExporter::send_rest(const ClientPointer& client, const std::shared_ptr<Page>& page) {
+  client->when_written(lifetime_.guard([this, client, page] {
+    if (page->sent == page->pieces.size()) return client->send(page->closing);
+    const TextPiece& piece = page->pieces[page->sent++];
+    if (page->gzip) {
+      client->send(piece.deflated);
+      return send_rest(client, page);
+    }
+    const auto text = std::make_shared<std::string>();
+    page_maker_.run([text, piece] { *text = inflate_piece(piece); },
+                    lifetime_.guard([this, client, page, text] {
+                      client->send(text);
+                      send_rest(client, page);
+                    }));
+  }));
 }
 
 }  // namespace weft::weftd

@@ -1,6 +1,7 @@
 // Serves the control socket or the metrics port, whose clients send one request and get an answer.
 // Everything is bounded: the number of clients, the size of a request, the time to send it, and
-// what a client may leave unread.
+// what a client may leave unread. When there are too many, the one that has kept the server waiting
+// longest makes room, so that idle clients lock nobody out.
 #pragma once
 
 #include <memory>
@@ -20,6 +21,10 @@ class Client {
 
   virtual void send(std::shared_ptr<const std::string> bytes) = 0;
   void send(std::string bytes) { send(std::make_shared<const std::string>(std::move(bytes))); }
+  // Runs the task when all that was sent has been written, and never if the connection is closed.
+  virtual void when_written(Task task) = 0;
+  // It stays for further replies, and from now on counts against max_followers alone.
+  virtual void become_follower() = 0;
   [[nodiscard]] virtual bool is_open() const = 0;
   // Of the process that connected to a Unix socket.
   [[nodiscard]] virtual std::optional<uid_t> user() const { return std::nullopt; }
@@ -32,8 +37,9 @@ struct RequestLimits {
   std::string request_end;
   std::size_t max_request_bytes{};
   std::size_t max_clients{};
+  std::size_t max_followers{};
   std::string too_long;  // the answer to a request over max_request_bytes
-  std::string too_many;  // the answer to a client beyond max_clients
+  std::string too_many;  // the answer to a client for which there is no room, or no longer
 };
 
 class RequestServer {

@@ -187,16 +187,6 @@ void ServedPort::execute(sm::AdminCommand command, sm::OutcomeHandler done) {
                 [callback](const sm::Outcome& outcome) { callback->call(outcome); });
 }
 
-void ServedPort::read_counters(std::function<void(CounterSample)> done) {
-  const auto callback =
-      std::make_shared<GuaranteedCallback<CounterSample>>(loop_, std::move(done), CounterSample{});
-  counter_batch_.emplace(counter_window_);
-  sample_ = {.fabric = manager_->status().fabric};
-  discovery::read_counters(*counter_batch_, *sample_.fabric,
-                           discovery::counted_ports(*sample_.fabric), sample_.counters);
-  counter_batch_->then([this, callback] { callback->call(std::exchange(sample_, {})); });
-}
-
 void ServedPort::on_packet(const mad::Packet& packet) {
   const auto is_of = [&](mad::Class wanted) {
     return packet.bytes.size() > 1 && mad::Class{packet.bytes[1]} == wanted;

@@ -4,7 +4,6 @@
 
 #include "config/load.hpp"
 #include "discovery/counter_sample.hpp"
-#include "discovery/counters.hpp"
 #include "sm/daemon/event_dispatcher.hpp"
 #include "sm/daemon/mad_receiver.hpp"
 #include "sm/daemon/port_watch.hpp"
@@ -34,11 +33,6 @@ struct DaemonContext {
 
 class ServedPort {
  public:
-  struct CounterSample {
-    std::shared_ptr<const Fabric> fabric;  // null if the port was closed first
-    discovery::FabricCounters counters;
-  };
-
   // Opens the port, or throws Error. `on_port_gone` may destroy this object. `may_be_spare` says
   // whether the host can do without this port.
   ServedPort(const DaemonContext& context, const mad::LocalPort& port, const config::Loaded& loaded,
@@ -73,8 +67,6 @@ class ServedPort {
   // A config in the command gets this port's overrides. `done` runs from the loop, not from inside
   // the SM, so it may do anything. If the port is closed first, it gets a refusal.
   void execute(sm::AdminCommand command, sm::OutcomeHandler done = nullptr);
-  // Reads the counters of every port in the subnet. Only one reading may run at a time.
-  void read_counters(std::function<void(CounterSample)> done);
 
   // Gets the messages of Topic::cluster, from inside the SM. It may be empty.
   std::function<void(Guid from, const std::string& message)> on_neighbour;
@@ -99,8 +91,6 @@ class ServedPort {
   mutable std::weak_ptr<const Fabric> counted_fabric_;
   mutable std::size_t host_count_{};
   mad::Window counter_window_;  // for counters and registers, which the SM neither sees nor records
-  CounterSample sample_;
-  std::optional<mad::Batch> counter_batch_;
   std::optional<sm::Recorder> recorder_;
   std::unique_ptr<sm::Manager> manager_;
   std::unique_ptr<PortWatch> watch_;

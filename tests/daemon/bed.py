@@ -148,6 +148,20 @@ def scrape(port: int, path: str = "metrics") -> Any:
     return direct.open(f"http://127.0.0.1:{port}/{path}", timeout=20)
 
 
+def page_with(port: int, *texts: str) -> str:
+    """The first page of metrics that has all of these, as a sample must first bring them."""
+    page = ""
+
+    def missing() -> list[str]:
+        nonlocal page
+        with scrape(port) as reply:
+            page = reply.read().decode()
+        return [text for text in texts if text not in page]
+
+    wait_until(missing)
+    return page
+
+
 def plug_and_wait(subnet: Subnet, host: str) -> None:
     subnet.console(f"plug {host}:1")
     wait_until(lambda: subnet.facts(f"port {host}")["state"] != "Active")

@@ -118,6 +118,32 @@ def test_a_name_map_serves_commands_and_the_log_but_not_the_sa(subnet, host):
     assert host.subnet("status")["summary"]["drained"] == ["rack8-top"]
 
 
+def test_the_tools_take_the_daemons_names_with_no_flag(subnet, host):
+    before, names = host.folder / "before.net", host.folder / "names"
+    before.write_text(host.weft("topology").stdout)
+    names.write_text(f'{subnet.guid("spine1")} "rack7-top"\n')
+    daemon = host.serve("--node-name-map", names)
+    for words in "switches", "links", "switches --from before.net", "port rack7-top:1":
+        shown = host.weft(*words.split()).stdout
+        assert "rack7-top" in shown, words
+    assert 'node="rack7-top"' in host.weft("counters", "--prometheus").stdout
+    # A dump keeps the devices' own descriptions, so that it means the same on any host.
+    assert "rack7-top" not in host.weft("topology").stdout
+    assert host.weft("diff", "before.net").stdout == "No difference.\n"
+
+    names.write_text(f'{subnet.guid("spine1")} "rack8-top"\n')
+    assert "rack7-top" in host.weft("switches").stdout
+    assert "rack8-top" in host.weft("switches", "--node-name-map", "names").stdout
+    host.weft("reload")
+    for port in 1, 2:
+        subnet.console(f"pull spine1:{port}")
+    gone = host.weft("diff", "before.net").stdout
+    assert "rack8-top" in gone and "spine1" not in gone
+
+    daemon.send_signal(signal.SIGSTOP)
+    assert "spine1" in host.weft("switches", "--from", "before.net").stdout
+
+
 def test_a_drained_switch_that_is_gone_is_undrained_by_what_status_calls_it(subnet, host):
     host.serve()
     host.weft("drain", "spine1")
@@ -167,18 +193,46 @@ def test_a_killed_daemons_socket_is_taken_over_but_no_other_file(subnet, host):
     assert host.config.read_text() == "# precious\n"
 
 
-def test_bad_requests_get_an_error_and_idle_clients_are_bounded(host):
+def test_bad_requests_get_an_error(host):
     host.serve()
     for bad in b"hello\n", b'{"command": 5}\n', b'{"command": "path"}\n', b"[" * (256 << 10):
         assert answer_to(host, bad)["error"]["code"] == "bad-message"
     rehearsal = b'{"command": "drain", "nodes": ["leaf1"], "dry_run": true}\n'
     assert "has no dry run" in answer_to(host, rehearsal)["error"]["fault"]
 
-    idle = [connect(host) for _ in range(64)]
-    assert "too many clients" in host.weft("status").stderr
+
+def test_idle_clients_make_room_for_others(host):
+    host.serve()
+    idle = [connect(host) for _ in range(70)]
+    assert host.weft("status").returncode == 0
+    assert json.loads(idle[0].makefile().readline())["error"]["code"] == "busy"
     for client in idle:
         client.close()
-    host.wait_for_states("master")
+
+
+def test_followers_lock_out_neither_commands_nor_a_new_follower(host):
+    host.serve()
+    followed = host.folder / "followed"
+    oldest = host.spawn(WEFT, "events", "--follow", output=followed)
+    host.weft("reload")
+    wait_until(lambda: "was read again" not in followed.read_text())
+
+    followers = []
+
+    def follow():
+        with connect(host) as client:
+            client.sendall(b'{"command": "events", "follow": true}\n')
+            followers.append(client.makefile())
+        assert json.loads(followers[-1].readline())["events"]
+
+    while len(followers) < 128:
+        follow()
+    assert oldest.wait(timeout=30) == 2
+    assert "too many clients" in followed.read_text()
+    assert host.weft("reload").returncode == 0
+    for follower in followers:
+        assert any('"reloaded"' in line for line in follower)
+        follower.close()
 
 
 def test_events_are_followed_filtered_and_kept_across_a_restart(subnet, host):

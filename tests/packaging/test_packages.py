@@ -30,6 +30,11 @@ def test_the_installed_example_config_is_valid(prefix):
     run(prefix / "sbin/weftd", "--check-config", "--config", prefix / "share/weft/weft.toml")
 
 
+@pytest.mark.parametrize("name", ["weft-alerts.yml", "weft-dashboard.json"])
+def test_the_files_for_prometheus_and_grafana_are_installed(prefix, name):
+    assert (prefix / "share/weft" / name).read_text() == (ROOT / "packaging" / name).read_text()
+
+
 def test_the_deb_depends_on_a_package_for_each_library_that_it_loads(deb, tmp_path):
     run("dpkg-deb", "--extract", deb, tmp_path)
     assert "ExecStart=/usr/sbin/weftd " in (tmp_path / "usr" / UNIT).read_text()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from manuals.help_text import read_command
 from tests.common import ROOT, WEFT, WEFTD, wait_until
-from tests.daemon.bed import connect, free_port, scrape, stop
+from tests.daemon.bed import connect, free_port, page_with, scrape, stop
 from tests.released.pins import Fact, assert_still_true, json_facts, read_pins
 
 STORAGE = """
@@ -241,9 +241,10 @@ def metric_facts(section, page):
 
 def test_metrics(subnet, host):
     port = free_port()
-    host.serve("--metrics", f"127.0.0.1:{port}")
     subnet.console("counter-width node00002 32")
     subnet.console("counter node00002:1 PortXmitWait 4294967295")
+    host.serve("--metrics", f"127.0.0.1:{port}")
+    page_with(port, "weft_port_answers")  # the release read the counters for each scrape
     with scrape(port) as reply:
         found = [Fact("GET /metrics", "status", str(reply.status))]
         for part in reply.headers["Content-Type"].split(";"):

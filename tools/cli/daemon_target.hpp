@@ -2,12 +2,16 @@
 #pragma once
 
 #include "control/client.hpp"
+#include "ib/name_map.hpp"
 #include "tools/cli/options.hpp"
 
 namespace weft {
 
 // $WEFT_SOCKET, or else daemon.socket in the default config file, or else the built-in path.
 std::string default_daemon_socket();
+// The node name map of the daemons at this socket, or at the usual one. If none tells it, that of
+// this host's config.
+NameMap names_of_weftd(const std::string& socket);
 
 class DaemonTarget {
  public:

@@ -8,10 +8,12 @@
 #include "base/process.hpp"
 #include "fabric/draft.hpp"
 #include "fabric/formats/dump.hpp"
+#include "fabric/given_names.hpp"
 #include "fabric/names.hpp"
 #include "fabric/resolve.hpp"
 #include "host/ipoib.hpp"
 #include "tools/cli/cluster_source.hpp"
+#include "tools/cli/daemon_target.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/cli/live_subnet.hpp"
 
@@ -116,6 +118,10 @@ mad::PortChoice FabricSource::port_choice() const {
   return choice;
 }
 
+NameMap FabricSource::daemons_names() const {
+  return name_map.empty() && takes_daemons_names ? names_of_weftd(socket) : NameMap{};
+}
+
 void FabricSource::declare(Options& options) {
   options.list("--from", "FILE", files,
                "Read the fabric from a dump, such as the output of ibnetdiscover or iblinkinfo (- "
@@ -128,7 +134,7 @@ void FabricSource::declare_live(Options& options) {
   options.number("-P,--port", port, "Use only the local port with this number", {1, 254});
   options.number("--m-key", m_key, "Send this M_Key, if the subnet is protected by one");
   options.text("--node-name-map", "FILE", name_map,
-               "Take node names from this file, as ibnetdiscover does");
+               "Take node names from this file, and not from weftd");
 }
 
 void FabricSource::declare_cluster(Options& options) {
@@ -155,6 +161,8 @@ std::vector<SeenSubnet> FabricSource::subnets(Console& console) const {
   if (!names.empty()) {
     for (SeenSubnet& subnet : seen) subnet.fabric = renamed(subnet.fabric, names);
   }
+  const NameMap given = daemons_names();
+  for (SeenSubnet& one : seen) one.fabric = with_given_names(std::move(one.fabric), given);
   return seen;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "fabric/fabric.hpp"
+#include "ib/name_map.hpp"
 #include "mad/local_ports.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/cli/options.hpp"
@@ -46,6 +47,8 @@ class FabricSource {
 
   [[nodiscard]] bool is_live() const { return files.empty() && !whole_cluster; }
   [[nodiscard]] mad::PortChoice port_choice() const;
+  // The names that this host's weftd gives to nodes. None if --node-name-map takes their place.
+  [[nodiscard]] NameMap daemons_names() const;
 
   // One for each file, or for each subnet behind the chosen local ports. Prints nothing but
   // progress: the problems are the caller's to report. Never empty; throws Error instead.
@@ -64,6 +67,7 @@ class FabricSource {
   std::string name_map;
   bool whole_cluster{};
   std::string socket;
+  bool takes_daemons_names = true;
 };
 
 // As FabricSource::merged(), for a caller that needs the subnets too.

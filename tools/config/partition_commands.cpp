@@ -15,9 +15,10 @@
 namespace weft {
 namespace {
 
-std::vector<SeenSubnet> subnets_as_weftd_names_them(const FabricSource& source,
+std::vector<SeenSubnet> subnets_as_weftd_names_them(FabricSource source,
                                                     const config::Config& config,
                                                     Console& console) {
+  source.takes_daemons_names = false;  // this config may not be the one in force
   std::vector<SeenSubnet> seen = source.subnets(console);
   for (SeenSubnet& subnet : seen) {
     console.warn(subnet.problems);
@@ -160,8 +161,10 @@ class ExportConfigCommand final : public Command {
     Fabric fabric;
     if (partitions::needs_fabric(config.access)) {
       const control::Request chosen = target_.narrowed({});
-      FabricSource source{
-          .files = dumps_, .ca = chosen.ca.value_or(""), .m_key = config.keys.m_key};
+      FabricSource source{.files = dumps_,
+                          .ca = chosen.ca.value_or(""),
+                          .m_key = config.keys.m_key,
+                          .takes_daemons_names = false};
       if (chosen.port) source.port = raw(*chosen.port);
       fabric = renamed(source.merged(console), config.subnet.node_names);
     }

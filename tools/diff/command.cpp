@@ -51,7 +51,8 @@ class DiffCommand final : public Command {
     std::vector<SeenSubnet> subnets = source_.subnets(console);
     const std::optional<Sight> sight = diagnosis::sight_of(source_, subnets);
     const Fabric fabric = merged_fabric(std::exchange(subnets, {}), console);
-    const auto changes = difference_from_file(old_, fabric, problems, names, sight);
+    const auto changes =
+        difference_from_file(old_, fabric, problems, names, sight, source_.daemons_names());
     std::vector<Problem> notes;
     for (Problem& problem : problems) {
       if (problem.code != "not-compared") {

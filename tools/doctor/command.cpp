@@ -232,8 +232,8 @@ class DoctorCommand final : public Command {
     for (const SubnetEvidence& subnet : evidence.subnets) fabrics.push_back(&subnet.fabric);
     const NameMap names = source_.name_map.empty() ? NameMap{} : read_name_map(source_.name_map);
     std::vector<Problem> problems;
-    std::vector<Finding> all =
-        difference_from_file(expect_, merge(fabrics), problems, names, sight_of(source_, seen));
+    std::vector<Finding> all = difference_from_file(
+        expect_, merge(fabrics), problems, names, sight_of(source_, seen), source_.daemons_names());
     for (Problem& problem : problems) {
       all.push_back({problem.code == "not-compared" ? Severity::info : Severity::warning,
                      std::move(problem)});
