@@ -79,7 +79,7 @@ Request register_request(const Agent& agent, Carrier carrier, const RegisterQuer
   set(tlvs, tlv::words, 4);
   set(tlvs, tlv::register_id, query.id);
   set(tlvs, tlv::method, tlv::read);
-  set(tlvs, tlv::operation_class, 1);
+  set(tlvs, tlv::operation_class, carrier == Carrier::smp_tlv ? 0x01 : 0x0A);  // that of the MAD
   set(tlvs, tlv::register_type, 3);
   set(tlvs, tlv::register_words, carried_size(carrier, query) / 4 + 1);
   return request;

@@ -235,7 +235,8 @@ std::optional<std::uint16_t> serve_register_tlvs(Network& network, Device& devic
     return statuses::unsupported;
   }
   const std::size_t words = load16(tlvs, 16) & 0x7FF;
-  if (load16(tlvs, 0) != 0x0804 || tlvs[7] != 1 || tlvs[16] >> 3 != 3 || words < 2) {
+  if (load16(tlvs, 0) != 0x0804 || tlvs[7] != (is_smp ? 0x01 : 0x0A) || tlvs[16] >> 3 != 3 ||
+      words < 2) {
     violate(network, device, "the TLVs of a register access are malformed");
     return statuses::bad_field;
   }
@@ -254,23 +255,18 @@ std::optional<std::uint16_t> serve_register_tlvs(Network& network, Device& devic
 
 std::uint16_t access_config_space(const Device& device, std::uint32_t modifier, bool is_set,
                                   Span data) {
-  constexpr std::uint32_t chip_id = 0xF'0014, mailbox = 0x10'0000, semaphore = 0xE'27F8;
-  constexpr unsigned connect_ib = 0x1011;
-  const std::map<unsigned, unsigned> chips{{connect_ib, 0x1FF}, {0x101B, 0x20F}, {0x1021, 0x218},
-                                           {0xCF08, 0x24B},     {0xD2F0, 0x24D}, {0xD2F2, 0x257}};
-  const auto chip = chips.find(device.info.device_id);
+  constexpr unsigned quantum = 0xD2F0;
+  constexpr std::uint32_t chip_id = 0xF'0014, command_interface = 0x10'0000, mailbox = 0x20'0000,
+                          semaphore = 0xA'68F8;
   const std::uint32_t first = (modifier >> 24) << 16 | (modifier & 0xFFFF);
   const std::size_t words = modifier >> 16 & 0xFF;
-  if (chip == chips.end() || 4 * words > data.size() ||
-      (first != chip_id && chip->first != connect_ib)) {
-    return statuses::bad_field;
-  }
+  if (device.info.device_id != quantum || 4 * words > data.size()) return statuses::bad_field;
   // The command interface is always idle, and its mailbox always says that registers may be read.
   const bool is_command = first == semaphore || (first >= mailbox && first < mailbox + 0x400);
   if (is_set) return is_command ? 0 : statuses::bad_field;
   std::ranges::fill(data, 0);
-  if (first == chip_id) store(data, 0, 4, chip->second);
-  if (first == 0) store(data, 0, 4, 1U << 24 | mailbox);
+  if (first == chip_id) store(data, 0, 4, 0x24D);
+  if (first == command_interface) store(data, 0, 4, 1U << 24 | mailbox);
   if (first == mailbox) store(data, 0, 4, 1U << 29);
   return 0;
 }

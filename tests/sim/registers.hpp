@@ -21,8 +21,8 @@ void describe_firmware(const Device& device, Span data);
 std::optional<std::uint16_t> serve_register_tlvs(Network& network, Device& device, Span tlvs);
 std::optional<std::uint16_t> serve_mellanox_class(Network& network, Device& device,
                                                   Message& message);
-// ConfigSpaceAccess, from after its key. It has only what mstreg reads before a register: the
-// chip's id and, on a Connect-IB, the reply to its query of capabilities.
+// ConfigSpaceAccess, from after its key. It has only what mstreg reads before a register, and
+// only on a Quantum: the chip's id, and the reply to its query of capabilities.
 std::uint16_t access_config_space(const Device& device, std::uint32_t modifier, bool is_set,
                                   Span data);
 

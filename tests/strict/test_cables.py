@@ -3,17 +3,18 @@
 import json
 import math
 import re
-import shutil
 
 import pytest
 
 from tests.docs.pages import quoted_in
 from tests.docs.test_reference import DOCS, fields_in
 from tests.strict.bed import Subnet
+from tests.strict.mstflint import mstreg_command
 
 # Each leaf has its hosts on ports 1 and 2, and spine1 on port 3.
 TREE = "fat2 2 1 2"
-PLANTED = """mode leaf1:3 4xHDR
+PLANTED = """model leaf1 0xd2f0
+    mode leaf1:3 4xHDR
     mode leaf1:2 4xEDR
     cable leaf1:3 vendor=Mellanox part=MFS1S00-H015E serial=MT2049FT01234 length=15 celsius=47.25
     cable leaf1:3 rx=1000,500,0,2000 tx=1100,1200,1300,1400 raw-ber=3e-7 effective-ber=2e-13
@@ -53,10 +54,10 @@ def cable(subnet, port):
 
 def register(subnet, name, indexes=None):
     """The fields of one of leaf1's registers, as mstflint decodes them."""
-    if not shutil.which("mstreg"):
-        pytest.skip("not installed: mstflint")
+    if not (mstreg := mstreg_command()):
+        pytest.skip("mstreg comes from Debian's archive, which this host does not use")
     device = f"lid-{subnet.lid('leaf1')},sim0,1"
-    words = ["mstreg", "-d", device, "--ignore_cap_check", "--reg_name", name, "--get"]
+    words = [*mstreg, "-d", device, "--reg_name", name, "--get"]
     text = subnet.run(*words, *(["--indexes", indexes] if indexes else [])).stdout
     return {key: int(value, 16) for key, value in re.findall(r"^(\S+) +\| (0x\w+)", text, re.M)}
 
@@ -86,7 +87,7 @@ def test_mstreg_reads_the_same_cable(planted):
         whole_dbm = [(module[f"{way}_power_lane{lane}"] ^ 0x8000) - 0x8000 for lane in range(4)]
         assert list(map(round, end[f"{way}_power_dbm"])) == whole_dbm
 
-    rates = register(planted, "PPCNT", f"{port},swid=0,grp=0x16,clr=0,prio_tc=0,lp_gl=0")
+    rates = register(planted, "PPCNT", f"{port},swid=0,grp=0x16,prio_tc=0,lp_gl=0")
     for name, value in (("raw_ber", 3e-7), ("effective_ber", 2e-13)):
         assert math.isclose(rates[f"{name}_coef"] / 10 ** rates[f"{name}_magnitude"], value)
         assert math.isclose(end[name], value)
@@ -124,7 +125,8 @@ def test_perfquery_reads_the_same_fec_counters(planted):
     assert ours["corrected_symbols"] == int(of_port["PortFECCorrectedSymbolCtr"]) == 90002
 
     ours, by_lane = cable(planted, "leaf1:2")["from"]["fec"], theirs("2")
-    for name, counter, total in (("corrected", "Correctable", 123), ("uncorrectable", "Uncorrectable", 5)):
+    totals = ("corrected", "Correctable", 123), ("uncorrectable", "Uncorrectable", 5)
+    for name, counter, total in totals:
         lanes = [int(by_lane[f"FEC{counter}BlockCtrLane{lane}"]) for lane in range(12)]
         assert ours[f"{name}_blocks"] == sum(lanes) == total
 
@@ -133,7 +135,8 @@ def test_each_cable_has_one_line_and_its_text_is_made_safe(planted):
     lines = planted.run("weft", "cables").stdout.splitlines()
     assert len(lines) == 1 + 6
     assert " ".join(lines[3].split()) == (
-        "leaf1 3 spine1 port 1 Mellanox MFS1S00-H015E MT2049FT01234 15 m active 47 C -40.0 3e-07 2e-13"
+        "leaf1 3 spine1 port 1 Mellanox MFS1S00-H015E MT2049FT01234 15 m active "
+        "47 C -40.0 3e-07 2e-13"
     )
     assert re.search(r"a\\x1b\[31m\\xff +SIM-AOC-10M +OSFP1 +2\.5 m", lines[6])
     details = planted.run("weft", "cables", "leaf1:3").stdout
