@@ -56,6 +56,11 @@ bool PolicyKeeper::is_pending(const ConfigFile& file, PolicySection section) con
   return std::ranges::count(in_force(context_.stored(), section).former, file.digest(section)) == 0;
 }
 
+bool PolicyKeeper::was_edited(PolicySection section) const {
+  const Digest last = remembered(section).digest;
+  return last != 0 && last != context_.file().digest(section);
+}
+
 PolicySections PolicyKeeper::edits_in(const ConfigFile& file) const {
   PolicySections edits;
   for (const PolicySection section : policy_sections) {
@@ -75,10 +80,7 @@ PolicySections PolicyKeeper::overridden() const {
 // A restart may be nobody's act, so it asks only for what was edited since the file was last read.
 void PolicyKeeper::on_start() {
   PolicySections edited;
-  for (const PolicySection section : policy_sections) {
-    const Digest last = remembered(section).digest;
-    edited[raw(section)] = last != 0 && last != context_.file().digest(section);
-  }
+  for (const PolicySection section : policy_sections) edited[raw(section)] = was_edited(section);
   using enum PolicyRequest::Kind;
   ask(context_.stored().own.was_master ? if_unchanged : if_elected, edited);
 }
@@ -90,11 +92,13 @@ void PolicyKeeper::on_reload(PolicyRequest::Kind kind, bool force) {
 
 void PolicyKeeper::ask(PolicyRequest::Kind kind, PolicySections sections) {
   request_ = PolicyRequest{context_.incarnation() + ++requests_, kind};
+  has_edited_partitions_ |= was_edited(PolicySection::partitions);
   for (const PolicySection section : policy_sections) {
-    if (!sections[raw(section)] || !is_shared(*context_.file_config(), section)) continue;
-    request_->edits.push_back(
-        {section, in_force(context_.stored(), section).digest,
-         kind == PolicyRequest::Kind::if_agreed ? nullptr : context_.file_config()});
+    if (!sections[raw(section)]) continue;
+    const bool is_sent =
+        kind != PolicyRequest::Kind::if_agreed && is_shared(*context_.file_config(), section);
+    request_->edits.push_back({section, in_force(context_.stored(), section).digest,
+                               is_sent ? context_.file_config() : nullptr});
   }
 }
 
@@ -114,7 +118,13 @@ PolicySections PolicyKeeper::decide(const PolicyRequest& request, const Asker& a
   using enum PolicyRequest::Kind;
   PolicySections changed;
   for (const PolicyRequest::Edit& edit : request.edits) {
-    if (!is_shared(*context_.file_config(), edit.section)) continue;
+    if (!is_shared(*context_.file_config(), edit.section)) {
+      // Another SM's word proves little, so it can only second an edit of this SM's own file.
+      if (edit.section == PolicySection::partitions && asker.agreed[raw(edit.section)]) {
+        changed[raw(edit.section)] = std::exchange(has_edited_partitions_, false);
+      }
+      continue;
+    }
     // An edit to a file that missed a later one would undo that one.
     const bool is_current = edit.replaces == in_force(context_.stored(), edit.section).digest;
     const bool has_the_say =
@@ -183,6 +193,36 @@ void PolicyKeeper::forget_unshared() {
         if (part.address(state) == &(state.*member)) state.history.erase(std::string{part.name});
       }
     });
+  }
+}
+
+void PolicyKeeper::describe_reload(PolicySections before, bool is_master, Outcome& outcome) const {
+  const PolicySections left = overridden();
+  const PolicySections pending = left & edits_in(context_.file());
+  const auto about = [&](Code code, std::string fault, std::string cure) {
+    return at_local_port(*context_.fabric(), {code, "", std::move(fault), std::move(cure)});
+  };
+  if (const PolicySections taken = before & ~left; taken.any() && !is_master) {
+    outcome.changes.push_back(
+        about("policy-changed",
+              fmt::format("has put the {} of its config in force", names_of(taken)), ""));
+  }
+  if (pending.any()) {
+    outcome.changes.push_back(about(
+        "policy-differs",
+        fmt::format("is not the master, so its edit of the {} is not in force", names_of(pending)),
+        "Make the same edit on the master, and run `weft reload` there."));
+  }
+  if (const PolicySections stale = left & ~pending; stale.any()) {
+    const Problem superseded = about(
+        "policy-superseded",
+        fmt::format("did not put the {} of its config in force, because an edit on another SM has "
+                    "replaced that since",
+                    names_of(stale)),
+        "Bring the file up to date with `weft policy`, which prints the policy in force. To go "
+        "back to the file as it is, run `weft reload --force`.");
+    context_.report(Severity::warning, superseded);
+    outcome.problems.push_back(superseded);
   }
 }
 

@@ -36,6 +36,8 @@ class PolicyKeeper {
 
   // Follows each change of the stored policy that another SM has made.
   void on_replaced(config::PolicySection section);
+  // This master has written its partitions, so no edit of them waits for another SM.
+  void on_programmed() { has_edited_partitions_ = false; }
   // With keys but no secret, a standby's partitions and QoS would only get out of date.
   void forget_unshared();
 
@@ -43,6 +45,8 @@ class PolicyKeeper {
   [[nodiscard]] PolicySections edits_in(const ConfigFile& file) const;
   [[nodiscard]] PolicySections overridden() const;
   [[nodiscard]] std::vector<DescribedSection> describe() const;
+  // Adds what came of the policy. `before` is what was overridden before the reload.
+  void describe_reload(PolicySections before, bool is_master, Outcome& outcome) const;
 
   template <typename Value>
   void remember(Value OwnMemory::* member, Value value) {
@@ -54,12 +58,14 @@ class PolicyKeeper {
  private:
   [[nodiscard]] SectionInFile remembered(config::PolicySection section) const;
   [[nodiscard]] bool is_pending(const ConfigFile& file, config::PolicySection section) const;
+  [[nodiscard]] bool was_edited(config::PolicySection section) const;
   void ask(PolicyRequest::Kind kind, PolicySections sections);
   bool put_in_force(config::PolicySection section, const ConfigPointer& source);
 
   SmContext& context_;
   std::optional<PolicyRequest> request_;
   std::uint64_t requests_{};
+  bool has_edited_partitions_{};  // in its file, since this SM started or just before
   // A cache, by the digests of the file's partitions and of those in force.
   mutable std::pair<Digest, Digest> detail_key_;
   mutable std::string partitions_detail_;

@@ -28,8 +28,6 @@ Problem about_sm(Problem sm, Code code, std::string fault, std::string cure) {
   return sm;
 }
 
-}  // namespace
-
 std::vector<DescribedSetting> takeover_settings(const config::Config& config) {
   constexpr std::size_t longest_value = 100;
   std::vector<DescribedSetting> settings;
@@ -49,6 +47,7 @@ std::vector<DescribedSetting> takeover_settings(const config::Config& config) {
   return settings;
 }
 
+// `sm` has the place and the ports of the SM that is described.
 void add_policy_differences(const SmContext& context, const Problem& sm,
                             const std::vector<DescribedSection>& policy,
                             std::vector<Problem>& differences) {
@@ -142,6 +141,60 @@ std::vector<Problem> differences_from_fabric(const SmContext& context) {
                  "run `weft reload`."}));
   }
   return differences;
+}
+
+}  // namespace
+
+DifferenceFinder::DifferenceFinder(SmContext& context, const ElectionDriver& election,
+                                   const StateExchange& exchange, const PolicyKeeper& policy,
+                                   const PolicyArbiter& arbiter)
+    : context_{context},
+      election_{election},
+      exchange_{exchange},
+      policy_{policy},
+      arbiter_{arbiter},
+      settings_{takeover_settings(*context.file_config())} {}
+
+void DifferenceFinder::on_reload() { settings_ = takeover_settings(*context_.file_config()); }
+
+std::vector<Problem> DifferenceFinder::find(Role role) const {
+  std::vector<Problem> found;
+  if (role == Role::none) return found;
+  const bool is_master = role == Role::master;
+  if (role == Role::beside_other_sm) found = differences_from_fabric(context_);
+  if (is_master) {
+    add_policy_differences(context_, at_local_port(*context_.fabric(), {}), policy_.describe(),
+                           found);
+  }
+  for (const auto& [port, peer] : exchange_.peers()) {
+    const RemoteSm* sm = find_sm(election_.remote_sms().all(), port);
+    if (sm == nullptr || sm->contact != RemoteSm::Contact::answers) continue;
+    if (!is_master && sm != election_.leader()) continue;
+    if (peer.failure == PeerFailure::untrusted) found.push_back(secret_difference(context_, *sm));
+    if (!is_master || !peer.summary) continue;
+    const Problem place = sm->problem({}, "");
+    if (peer.failure || !arbiter_.has_open_request(port, *peer.summary)) {
+      add_policy_differences(context_, place, peer.summary->policy, found);
+    }
+    add_setting_differences(place, peer.summary->settings, settings_, found);
+  }
+  return found;
+}
+
+void DifferenceFinder::report(Role role) {
+  const auto is_settling = [](const auto& it) {
+    return it.second.summary && it.second.summary->request;
+  };
+  const bool is_master = role == Role::master;
+  // The words of a difference are final only when the SM has the policy in force.
+  if (role == Role::none || (is_master && std::ranges::any_of(exchange_.peers(), is_settling)))
+    return;
+  context_.report_new(reported_, find(role));
+  const bool lacks_secret =
+      is_master && context_.peers.trust() == Trust::keys && arbiter_.known_files().size() > 1;
+  if (lacks_secret && !std::exchange(has_warned_of_secret_, true)) {
+    context_.report(Severity::warning, no_secret(context_));
+  }
 }
 
 }  // namespace weft::sm

@@ -1,28 +1,39 @@
-// Finds and words the differences between the configs of a subnet's SMs.
+// Finds, words and reports the differences between the configs of a subnet's SMs.
 #pragma once
 
-#include "sm/manager/remote_sms.hpp"
-#include "sm/manager/sm_context.hpp"
-#include "sm/manager/state_messages.hpp"
+#include "sm/manager/policy_arbiter.hpp"
 
 namespace weft::sm {
 
-// The settings besides the policy that a new master would apply to the subnet. No key is among
-// them, not even as a digest.
-std::vector<DescribedSetting> takeover_settings(const config::Config& config);
+class DifferenceFinder {
+ public:
+  // A master compares all files. A standby whose master shares nothing compares its own with the
+  // ports, and any other standby finds only that it lacks its master's secret.
+  enum class Role { none, standby, beside_other_sm, master };
 
-// These are for the master, and `sm` has the place and the ports of the SM that is described.
-void add_policy_differences(const SmContext& context, const Problem& sm,
-                            const std::vector<DescribedSection>& policy,
-                            std::vector<Problem>& differences);
-void add_setting_differences(const Problem& sm, const std::vector<DescribedSetting>& its,
-                             const std::vector<DescribedSetting>& masters,
-                             std::vector<Problem>& differences);
+  DifferenceFinder(SmContext& context, const ElectionDriver& election,
+                   const StateExchange& exchange, const PolicyKeeper& policy,
+                   const PolicyArbiter& arbiter);
 
-Problem secret_difference(const SmContext& context, const RemoteSm& sm);
-Problem no_secret(const SmContext& context);
+  void on_reload();
+  // Those besides the policy that a new master would apply to the subnet. No key is among them,
+  // not even as a digest.
+  [[nodiscard]] const std::vector<DescribedSetting>& own_settings() const { return settings_; }
 
-// For a standby whose master shares nothing: its LMC and prefix against those of the ports.
-std::vector<Problem> differences_from_fabric(const SmContext& context);
+  [[nodiscard]] std::vector<Problem> find(Role role) const;
+  // Logs those that are new.
+  void report(Role role);
+  void note_reported(std::vector<Problem> by_master) { reported_ = std::move(by_master); }
+
+ private:
+  SmContext& context_;
+  const ElectionDriver& election_;
+  const StateExchange& exchange_;
+  const PolicyKeeper& policy_;
+  const PolicyArbiter& arbiter_;
+  std::vector<DescribedSetting> settings_;
+  std::vector<Problem> reported_;
+  bool has_warned_of_secret_{};
+};
 
 }  // namespace weft::sm

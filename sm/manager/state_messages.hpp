@@ -22,7 +22,7 @@ struct PolicyRequest {
   struct Edit {
     config::PolicySection section{};
     Digest replaces{};     // what was in force when the SM last knew
-    ConfigPointer source;  // left out if_agreed, as the master then has it in its own file
+    ConfigPointer source;  // left out where the master must have it in its own file
   };
 
   std::uint64_t id{};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "sm/manager/sm_differences.hpp"
 #include "sm/manager/state_merge.hpp"
 
 namespace weft::sm {
@@ -10,10 +9,30 @@ namespace {
 
 constexpr Duration exchange_interval = 1s;
 constexpr Duration longest_catch_up = 1s;
-// A takeover from a master that stalls takes less than this.
-constexpr Duration in_step_life = 60s;
-
 constexpr std::size_t partitions_bit = raw(config::PolicySection::partitions);
+
+void report_conflict(const SmContext& context, const RemoteSm& sm, const StoredPart& part) {
+  const StoredState& stored = context.stored();
+  if (part.merge == Merge::by_entry && part.address(stored) != &stored.quarantined) {
+    context.report(
+        Severity::warning,
+        sm.problem(
+            "state-merged",
+            fmt::format("and {} were apart, and each changed the list \"{}\", so the changes "
+                        "of both now hold",
+                        context.local_name(), part.name),
+            "Check the result with `weft status` and `weft partitions`."));
+  } else if (part.merge == Merge::policy) {
+    context.report(
+        Severity::warning,
+        sm.problem("state-merged",
+                   fmt::format("and {} were apart, and each put its own {} in force, of which only "
+                               "one can stay",
+                               context.local_name(), part.name),
+                   "`weft status` names the SM whose config is not in force. Make its edit again "
+                   "on the master, and run `weft reload`."));
+  }
+}
 
 }  // namespace
 
@@ -33,7 +52,9 @@ StateSharing::StateSharing(SmContext& context, ElectionDriver& election, Hooks h
                        check_master();
                        decide_requests();
                      }}},
-      settings_{takeover_settings(*context.file_config())} {
+      arbiter_{context, election, exchange_, policy_},
+      trust_{context},
+      differences_{context, election, exchange_, policy_, arbiter_} {
   context.sharing = this;
 }
 
@@ -45,9 +66,7 @@ void StateSharing::start() {
     part.write(context_.stored(), [&](const Json&) { has_entries = true; });
     if (has_entries) context_.store_with_stamp(part);
   }
-  for (const auto section : config::policy_sections) {
-    in_force_[raw(section)] = in_force(context_.stored(), section).digest;
-  }
+  note_policy_in_force();
   policy_.on_start();
 }
 
@@ -56,13 +75,7 @@ void StateSharing::on_master() {
   // What a former master did last, and told nobody, must not outweigh its successor's work.
   defers_ = !std::exchange(was_master_, true);
   has_caught_up_ = has_planned_ = master_shares_nothing_ = false;
-  const Port* port = context_.local_port();
-  const Lid master = port != nullptr ? port->info.settings.sm_lid : no_lid;
-  const Lid own = port != nullptr ? port->info.settings.lids.base : no_lid;
-  const bool had_other_master = master != no_lid && master != own && master != last_master_;
-  is_fresh_ =
-      in_step_ && context_.now() - *in_step_ < in_step_life && (defers_ || !had_other_master);
-  was_away_ = had_other_master && context_.stored().own.has_shared;
+  trust_.on_master(!defers_);
   update_events();
 }
 
@@ -74,7 +87,7 @@ void StateSharing::on_not_master() {
   has_caught_up_ = has_planned_ = false;
   if (election_.state() == SmState::standby) {
     was_master_ = master_shares_nothing_ = false;
-    rival_ = {};
+    trust_.on_standby();
     policy_.forget_unshared();
     next_exchange_ = {};
     check_master();
@@ -83,7 +96,7 @@ void StateSharing::on_not_master() {
 }
 
 void StateSharing::on_pause(Duration pause) {
-  if (pause > context_.config()->election.patience) in_step_.reset();
+  if (pause > context_.config()->election.patience) trust_.on_out_of_step();
 }
 
 bool StateSharing::catch_up(Task then) {
@@ -101,39 +114,30 @@ bool StateSharing::catch_up(Task then) {
 void StateSharing::on_caught_up() {
   const bool had_no_policy =
       context_.stored().own.last_master_shared_nothing || !context_.stored().partitions.source;
-  is_unconfirmed_ |= had_no_policy && election_.has_met_master();
+  if (had_no_policy && election_.has_met_master()) trust_.doubt();
   policy_.fill_from_file();
   has_caught_up_ = true;
-  if (decide_own_request()[partitions_bit]) was_away_ = false;
+  decide_own_request();
   policy_.remember(&OwnMemory::was_master, true);
   context_.flapping_links.hold_too(context_.stored().quarantined, context_.now());
   decide_requests();
   next_exchange_ = {};
 }
 
-bool StateSharing::knows_partitions() const {
-  return is_fresh_ && !is_unconfirmed_ && rival_ == Guid{} &&
-         is_shared(*context_.config(), config::PolicySection::partitions);
-}
-
 void StateSharing::on_planned(bool withholds_partitions) {
   if (!std::exchange(has_planned_, true)) update_events();
   if (withholds_partitions || election_.leader() != nullptr) return;
-  is_fresh_ = true;
-  is_unconfirmed_ = false;
-  rival_ = {};
+  trust_.on_programmed();
+  policy_.on_programmed();
 }
 
 void StateSharing::on_poll_tick() {
   const Time now = context_.now();
   const RemoteSm* leader = election_.leader();
-  if (is_master() && leader != nullptr) rival_ = leader->info.port;
+  if (is_master() && leader != nullptr) trust_.on_rival(leader->info.port);
   if (has_caught_up_) {
     context_.store(&StoredState::quarantined, context_.flapping_links.held(now));
-    if (const Port* port = context_.local_port(); port != nullptr && is_fresh_) {
-      in_step_ = now;
-      last_master_ = port->info.settings.lids.base;
-    }
+    trust_.on_master_tick();
   }
   // The master prolongs a hold without a word, and tells only of its end.
   if (masters_summary() != nullptr) {
@@ -187,7 +191,7 @@ void StateSharing::check_master() {
     hooks_.on_master_shares_nothing();
   }
   if (!shares_nothing) return;
-  in_step_.reset();
+  trust_.on_out_of_step();
   const StateExchange::Peer* peer = exchange_.find(leader->info.port);
   // A master that only lacks our secret, or cannot be reached, still has the policy that we know.
   if (!leader->is_weft() || peer->failure == PeerFailure::unsupported) {
@@ -206,13 +210,13 @@ void StateSharing::conclude_as_standby() {
 SmSummary StateSharing::summary() const {
   SmSummary summary{.run = context_.incarnation(),
                     .policy = policy_.describe(),
-                    .settings = settings_,
+                    .settings = differences_.own_settings(),
                     .request = policy_.request(),
                     .is_master = has_caught_up_,
-                    .withholds_partitions = is_unconfirmed_};
+                    .withholds_partitions = trust_.is_in_doubt()};
   if (has_caught_up_) {
-    summary.files = known_files();
-    summary.differences = own_differences();
+    summary.files = arbiter_.known_files();
+    summary.differences = differences_.find(DifferenceFinder::Role::master);
   }
   return summary;
 }
@@ -230,9 +234,8 @@ void StateSharing::on_message(const RemoteSm& sm, const StateExchange::Received&
   if (exchange_.has_all_of(peer)) {
     policy_.remember(&OwnMemory::has_shared, true);
     if (is_master()) {
-      is_fresh_ = true;
-      if (rival_ == sm.info.port) rival_ = {};
-      is_unconfirmed_ |= !has_caught_up_ && peer.summary->withholds_partitions;
+      trust_.on_merged(sm.info.port);
+      if (!has_caught_up_ && peer.summary->withholds_partitions) trust_.doubt();
     } else if (peer.summary->is_master) {
       follow(sm, *peer.summary);
     }
@@ -247,10 +250,8 @@ void StateSharing::on_message(const RemoteSm& sm, const StateExchange::Received&
 bool StateSharing::apply(const RemoteSm& sm, const StateExchange::Received& received) {
   if (received.changed.empty()) return false;
   const StoredState& stored = context_.stored();
-  PolicySections replaced;
+  const PolicySections replaced = note_policy_in_force();
   for (const auto section : config::policy_sections) {
-    const Digest digest = in_force(stored, section).digest;
-    replaced[raw(section)] = std::exchange(in_force_[raw(section)], digest) != digest;
     if (replaced[raw(section)]) policy_.on_replaced(section);
   }
   bool changes_config = replaced.any();
@@ -260,11 +261,11 @@ bool StateSharing::apply(const RemoteSm& sm, const StateExchange::Received& rece
       context_.flapping_links.hold_only(stored.quarantined, context_.now());
     } else if (part->address(stored) == &stored.partitions && has_caught_up_ &&
                (replaced[partitions_bit] || std::ranges::count(received.conflicts, part) == 0)) {
-      is_unconfirmed_ = false;  // another master has had these in force
+      trust_.end_doubt();
     }
   }
   if (changes_config) context_.update_config();
-  for (const StoredPart* part : received.conflicts) report_conflict(sm, *part);
+  for (const StoredPart* part : received.conflicts) report_conflict(context_, sm, *part);
   if (has_caught_up_ && replaced.any()) {
     context_.report(Severity::info,
                     sm.problem("policy-changed",
@@ -274,34 +275,9 @@ bool StateSharing::apply(const RemoteSm& sm, const StateExchange::Received& rece
   return true;
 }
 
-void StateSharing::report_conflict(const RemoteSm& sm, const StoredPart& part) {
-  const StoredState& stored = context_.stored();
-  if (part.merge == Merge::by_entry && part.address(stored) != &stored.quarantined) {
-    context_.report(
-        Severity::warning,
-        sm.problem(
-            "state-merged",
-            fmt::format("and {} were apart, and each changed the list \"{}\", so the changes "
-                        "of both now hold",
-                        context_.local_name(), part.name),
-            "Check the result with `weft status` and `weft partitions`."));
-  } else if (part.merge == Merge::policy) {
-    context_.report(
-        Severity::warning,
-        sm.problem("state-merged",
-                   fmt::format("and {} were apart, and each put its own {} in force, of which only "
-                               "one can stay",
-                               context_.local_name(), part.name),
-                   "`weft status` names the SM whose config is not in force. Make its edit again "
-                   "on the master, and run `weft reload`."));
-  }
-}
-
 // This standby has all that the master has.
 void StateSharing::follow(const RemoteSm& master, const SmSummary& summary) {
-  in_step_ = context_.now();
-  last_master_ = master.lid;
-  is_unconfirmed_ = summary.withholds_partitions;
+  trust_.on_in_step(master.lid, summary.withholds_partitions);
   if (context_.stored().own.last_master_shared_nothing) {
     policy_.remember(&OwnMemory::last_master_shared_nothing, false);
     context_.update_config();
@@ -314,63 +290,35 @@ void StateSharing::follow(const RemoteSm& master, const SmSummary& summary) {
   }
 }
 
-std::vector<KnownFile> StateSharing::known_files() const {
-  const auto& own = context_.file().digests;
-  std::vector<KnownFile> files{{context_.discovery.local_guid(), {own.begin(), own.end()}}};
-  for (const auto& [port, sm] : election_.remote_sms().all()) {
-    const StateExchange::Peer* peer = exchange_.find(port);
-    if (peer == nullptr || !peer->summary || sm.contact != RemoteSm::Contact::answers) continue;
-    KnownFile& file = files.emplace_back(KnownFile{port});
-    for (const DescribedSection& it : peer->summary->policy) file.digests.push_back(it.digest);
-    if (decided_.contains(port)) file.last_request = decided_.at(port);
-  }
-  return files;
-}
-
-// Nothing while an SM has yet to say what its file has.
-std::optional<PolicySections> StateSharing::agreed_sections() const {
-  for (const auto& [port, sm] : election_.remote_sms().all()) {
-    const StateExchange::Peer* peer = exchange_.find(port);
-    if (exchange_.can_call(sm) && (peer == nullptr || (!peer->summary && !peer->failure)))
-      return {};
-  }
-  const std::vector<KnownFile> files = known_files();
-  PolicySections agreed;
-  for (std::size_t i = 0; i < agreed.size(); ++i) {
-    agreed[i] = files.size() > 1 && std::ranges::all_of(files, [&](const KnownFile& file) {
-                  return file.digests[i] == files.front().digests[i];
-                });
-  }
-  return agreed;
-}
-
-PolicySections StateSharing::decide_own_request() {
-  if (!policy_.request()) return {};
-  const PolicySections changed = policy_.decide(
-      *policy_.request(), {context_.local_name(), true, agreed_sections().value_or(0)});
-  policy_.conclude();
-  return changed;
+void StateSharing::decide_own_request() {
+  if (!arbiter_.decide_own_request()[partitions_bit]) return;
+  trust_.on_own_edit();
+  on_partitions_edited();
 }
 
 void StateSharing::decide_requests() {
   if (!has_caught_up_) return;
-  PolicySections changed;
-  for (const auto& [port, peer] : exchange_.peers()) {
-    const RemoteSm* sm = find_sm(election_.remote_sms().all(), port);
-    if (sm == nullptr || !exchange_.has_all_of(peer) || !peer.summary->request) continue;
-    const PolicyRequest& request = *peer.summary->request;
-    const auto agreed = agreed_sections();
-    if (!agreed || std::exchange(decided_[port], request.id) == request.id) continue;
-    changed |=
-        policy_.decide(request, {sm->name, sm->info.priority > election_.info().priority, *agreed});
-  }
-  for (const auto section : config::policy_sections) {
-    in_force_[raw(section)] = in_force(context_.stored(), section).digest;
-  }
-  if (changed[partitions_bit]) is_unconfirmed_ = false;
+  const PolicySections changed = arbiter_.decide_others_requests();
+  note_policy_in_force();
+  if (changed[partitions_bit]) on_partitions_edited();
   if (changed.none()) return;
   next_exchange_ = {};
   hooks_.on_change();
+}
+
+void StateSharing::on_partitions_edited() {
+  trust_.end_doubt();
+  if (!is_shared(*context_.config(), config::PolicySection::partitions)) trust_.on_agreed();
+}
+
+// Returns the sections that have been replaced since it last ran.
+PolicySections StateSharing::note_policy_in_force() {
+  PolicySections replaced;
+  for (const auto section : config::policy_sections) {
+    const Digest digest = in_force(context_.stored(), section).digest;
+    replaced[raw(section)] = std::exchange(in_force_[raw(section)], digest) != digest;
+  }
+  return replaced;
 }
 
 PolicySections StateSharing::taken_by_reload(const ConfigFile& file, bool force) const {
@@ -390,7 +338,7 @@ PolicySections StateSharing::taken_by_reload(const ConfigFile& file, bool force)
 
 OutcomeHandler StateSharing::on_reload(bool force, OutcomeHandler done) {
   using enum PolicyRequest::Kind;
-  settings_ = takeover_settings(*context_.file_config());
+  differences_.on_reload();
   const PolicySections before = policy_.overridden();
   const bool is_standby = election_.state() == SmState::standby;
   policy_.on_reload(is_master() ? now : (is_standby ? if_agreed : if_elected), force);
@@ -398,8 +346,10 @@ OutcomeHandler StateSharing::on_reload(bool force, OutcomeHandler done) {
     policy_.fill_from_file();
     decide_own_request();
     decide_requests();
-    // The administrator has confirmed these partitions.
-    if (!policy_.overridden()[partitions_bit]) is_unconfirmed_ = was_away_ = false;
+    if (!policy_.overridden()[partitions_bit]) {
+      trust_.on_own_edit();
+      trust_.end_doubt();
+    }
     report_differences();
   } else if (is_standby) {
     policy_.forget_unshared();
@@ -410,41 +360,10 @@ OutcomeHandler StateSharing::on_reload(bool force, OutcomeHandler done) {
     context_.when_stored(lifetime_.guard([=, this](const std::optional<Problem>& failure) {
       Outcome sum = outcome;
       if (failure && (before & ~policy_.overridden()).any()) sum.problems.push_back(*failure);
-      finish_reload(std::move(sum), before, done);
+      policy_.describe_reload(before, is_master(), sum);
+      done(sum);
     }));
   });
-}
-
-void StateSharing::finish_reload(Outcome outcome, PolicySections before,
-                                 const OutcomeHandler& done) {
-  const PolicySections left = policy_.overridden();
-  const PolicySections pending = left & policy_.edits_in(context_.file());
-  const auto about = [&](Code code, std::string fault, std::string cure) {
-    return at_local_port(*context_.fabric(), {code, "", std::move(fault), std::move(cure)});
-  };
-  if (const PolicySections taken = before & ~left; taken.any() && !is_master()) {
-    outcome.changes.push_back(
-        about("policy-changed",
-              fmt::format("has put the {} of its config in force", names_of(taken)), ""));
-  }
-  if (pending.any()) {
-    outcome.changes.push_back(about(
-        "policy-differs",
-        fmt::format("is not the master, so its edit of the {} is not in force", names_of(pending)),
-        "Make the same edit on the master, and run `weft reload` there."));
-  }
-  if (const PolicySections stale = left & ~pending; stale.any()) {
-    const Problem superseded = about(
-        "policy-superseded",
-        fmt::format("did not put the {} of its config in force, because an edit on another SM has "
-                    "replaced that since",
-                    names_of(stale)),
-        "Bring the file up to date with `weft policy`, which prints the policy in force. To go "
-        "back to the file as it is, run `weft reload --force`.");
-    context_.report(Severity::warning, superseded);
-    outcome.problems.push_back(superseded);
-  }
-  done(outcome);
 }
 
 void StateSharing::when_standbys_have_stored(StoredHandler done) {
@@ -487,57 +406,22 @@ void StateSharing::share_event(const Finding& event, std::optional<bool> cleared
   if (is_master()) events_.share(event, cleared);
 }
 
-// Those that this SM finds itself.
-std::vector<Problem> StateSharing::own_differences() const {
-  std::vector<Problem> found;
-  if (has_caught_up_) {
-    add_policy_differences(context_, at_local_port(*context_.fabric(), {}), policy_.describe(),
-                           found);
-  } else if (election_.state() != SmState::standby) {
-    return found;
-  } else if (master_shares_nothing_) {
-    found = differences_from_fabric(context_);
-  }
-  for (const auto& [port, peer] : exchange_.peers()) {
-    const RemoteSm* sm = find_sm(election_.remote_sms().all(), port);
-    if (sm == nullptr || sm->contact != RemoteSm::Contact::answers) continue;
-    if (!has_caught_up_ && sm != election_.leader()) continue;
-    if (peer.failure == PeerFailure::untrusted) found.push_back(secret_difference(context_, *sm));
-    if (!has_caught_up_ || !peer.summary) continue;
-    const Problem place = sm->problem({}, "");
-    const auto& request = peer.summary->request;
-    // An SM that has just started or reloaded first takes the policy, and has its edits decided.
-    if (!request || request->edits.empty() || peer.failure ||
-        (decided_.contains(port) && decided_.at(port) == request->id)) {
-      add_policy_differences(context_, place, peer.summary->policy, found);
-    }
-    add_setting_differences(place, peer.summary->settings, settings_, found);
-  }
-  return found;
+DifferenceFinder::Role StateSharing::finder_role() const {
+  using enum DifferenceFinder::Role;
+  if (has_caught_up_) return master;
+  if (election_.state() != SmState::standby) return none;
+  return master_shares_nothing_ ? beside_other_sm : standby;
 }
 
 std::vector<Problem> StateSharing::differences() const {
   const SmSummary* master = masters_summary();
-  return master != nullptr ? master->differences : own_differences();
+  return master != nullptr ? master->differences : differences_.find(finder_role());
 }
 
 void StateSharing::report_differences() {
-  if (masters_summary() != nullptr) {
-    reported_ = differences();  // the master has reported these
-    return;
-  }
-  if (!has_caught_up_ && election_.state() != SmState::standby) return;
-  const auto is_settling = [](const auto& it) {
-    return it.second.summary && it.second.summary->request;
-  };
-  // The words of a difference are final only when the SM has the policy in force.
-  if (has_caught_up_ && std::ranges::any_of(exchange_.peers(), is_settling)) return;
-  context_.report_new(reported_, own_differences());
-  const bool lacks_secret =
-      has_caught_up_ && context_.peers.trust() == Trust::keys && known_files().size() > 1;
-  if (lacks_secret && !std::exchange(has_warned_of_secret_, true)) {
-    context_.report(Severity::warning, no_secret(context_));
-  }
+  const SmSummary* master = masters_summary();
+  master != nullptr ? differences_.note_reported(master->differences)
+                    : differences_.report(finder_role());
 }
 
 }  // namespace weft::sm

@@ -1,11 +1,10 @@
-// Makes the Weft SMs of a subnet act as one. It follows the election, and from that decides when
-// state and events are exchanged, when an edit to the policy takes effect, and whether a new master
-// may trust the policy that it has.
+// Makes the Weft SMs of a subnet act as one. It follows the election, decides when state and events
+// are exchanged, and tells the parts that keep the policy what has been learned.
 #pragma once
 
 #include "sm/manager/event_sharing.hpp"
-#include "sm/manager/policy_keeper.hpp"
-#include "sm/manager/state_exchange.hpp"
+#include "sm/manager/partition_trust.hpp"
+#include "sm/manager/sm_differences.hpp"
 
 namespace weft::sm {
 
@@ -34,9 +33,11 @@ class StateSharing {
   // A new master first takes what the other SMs know. Returns false if `then` will run after that.
   bool catch_up(Task then);
   // The fabric may have been another master's.
-  [[nodiscard]] bool has_inherited() const { return election_.has_met_master() || was_away_; }
+  [[nodiscard]] bool has_inherited() const {
+    return election_.has_met_master() || trust_.was_away();
+  }
   // The partitions in effect are those that the last master went by, so none need be withheld.
-  [[nodiscard]] bool knows_partitions() const;
+  [[nodiscard]] bool knows_partitions() const { return trust_.is_trusted(); }
 
   // Follows SmContext::configure(). Returns a handler that adds what came of the policy to the
   // outcome, once that is decided and stored, and then calls `done`.
@@ -57,22 +58,20 @@ class StateSharing {
   [[nodiscard]] const SmSummary* masters_summary() const;
   [[nodiscard]] SmSummary summary() const;
   [[nodiscard]] StateExchange::Merges merges() const;
-  [[nodiscard]] std::vector<KnownFile> known_files() const;
-  [[nodiscard]] std::optional<PolicySections> agreed_sections() const;
-  [[nodiscard]] std::vector<Problem> own_differences() const;
+  [[nodiscard]] DifferenceFinder::Role finder_role() const;
 
   void on_caught_up();
   void on_message(const RemoteSm& sm, const StateExchange::Received& received);
   bool apply(const RemoteSm& sm, const StateExchange::Received& received);
-  void report_conflict(const RemoteSm& sm, const StoredPart& part);
   void follow(const RemoteSm& master, const SmSummary& summary);
   void check_master();
   void conclude_as_standby();
-  PolicySections decide_own_request();
+  void decide_own_request();
   void decide_requests();
+  void on_partitions_edited();
+  PolicySections note_policy_in_force();
   void update_events();
   void report_differences();
-  void finish_reload(Outcome outcome, PolicySections before, const OutcomeHandler& done);
 
   SmContext& context_;
   ElectionDriver& election_;
@@ -80,23 +79,15 @@ class StateSharing {
   PolicyKeeper policy_;
   EventSharing events_;
   StateExchange exchange_;
+  PolicyArbiter arbiter_;
+  PartitionTrust trust_;
+  DifferenceFinder differences_;
 
-  std::vector<DescribedSetting> settings_;
   std::array<Digest, config::policy_sections.size()> in_force_{};  // as last applied
-  std::map<Guid, std::uint64_t> decided_;                          // each SM's last request
-  std::vector<Problem> reported_;
   Time next_exchange_{};
   std::uint64_t role_{};  // counts the changes of state
   bool was_master_{}, defers_{}, has_caught_up_{}, has_planned_{}, is_stopping_{};
-  bool master_shares_nothing_{}, has_warned_of_secret_{};
-
-  // What a new master needs in order to trust its stored partitions.
-  std::optional<Time> in_step_;  // when they were last known to be the latest
-  Lid last_master_{};            // as of that time
-  bool is_fresh_{};
-  bool was_away_{};        // another SM has been the master since this one last ran
-  bool is_unconfirmed_{};  // they came from a file, after a master that shared nothing
-  Guid rival_{};           // a second master, whose state has yet to be merged
+  bool master_shares_nothing_{};
   Lifetime lifetime_;
 };
 

@@ -91,6 +91,18 @@ bool covers_keys(std::span<const PKey> table, std::span<const PKey> keys) {
   });
 }
 
+PKeysByPort pkeys_in_service(const Fabric& fabric, const TableCache& cache) {
+  PKeysByPort tables;
+  for (const PortId port : fabric.end_ports()) {
+    const PKeyTable table = known_pkeys(fabric, port, cache);
+    const auto end = std::find_if(table.rbegin(), table.rend(), is_valid).base();
+    if (end != table.begin() && !is_arriving(fabric, port)) {
+      tables[fabric[port].guid].assign(table.begin(), end);
+    }
+  }
+  return tables;
+}
+
 class PartitionPlanner {
  public:
   PartitionPlanner(const Fabric& fabric, const config::Access& config, const TableCache& cache,
@@ -100,14 +112,15 @@ class PartitionPlanner {
     plan_.enforcement.resize(fabric.ports().size());
   }
 
-  PartitionPlan run(const std::vector<PKeyEntitlement>& ceilings = {}) && {
+  PartitionPlan run(const std::vector<PKeyEntitlement>& ceilings = {},
+                    const PKeysByPort& inherited = {}) && {
     keep_enforcement();
     read_tables();
     if (config_.configured) {
       follow_config();
       withhold_unauthorized_keys();
     } else {
-      follow_fabric(ceilings);
+      follow_fabric(ceilings, inherited);
     }
     leave_unread_alone();
     plan_.shortfalls = grouped_.problems(fabric_);
@@ -234,16 +247,18 @@ class PartitionPlanner {
     }
   }
 
-  void follow_fabric(const std::vector<PKeyEntitlement>& ceilings) {
+  void follow_fabric(const std::vector<PKeyEntitlement>& ceilings, const PKeysByPort& inherited) {
     const bool open = std::ranges::all_of(tables_, [](const auto& entry) {
       return holds_key(entry.second, full_default_key) ||
              std::ranges::none_of(entry.second, is_valid);
     });
     for (auto& [port, table] : tables_) {
+      const bool is_restored = restore_after_reboot(port, table, inherited);
       const bool blank = std::ranges::none_of(table, is_valid);
       if (port == fabric_.origin() || (open && blank)) {
         make_full_member(table);
-      } else if (!open && (blank || (is_arriving(fabric_, port) && is_factory_table(table)))) {
+      } else if (!open && !is_restored &&
+                 (blank || (is_arriving(fabric_, port) && is_factory_table(table)))) {
         place_keys(table, std::array{default_partition});
         grouped_.add(port, "partitions-not-configured",
                      "gets only limited membership of the default partition, as another SM "
@@ -266,6 +281,17 @@ class PartitionPlanner {
     for (const PortId port : std::exchange(unread_, {})) {
       plan_.memberships.set(port, {full_default_key});
     }
+  }
+
+  bool restore_after_reboot(PortId port, PKeyTable& table, const PKeysByPort& inherited) const {
+    const auto held = inherited.find(fabric_[port].guid);
+    if (held == inherited.end() || !is_arriving(fabric_, port) || !is_factory_table(table))
+      return false;
+    // Of a table that looks unused, only the first block has been read.
+    const std::size_t size = std::max(table.size(), held->second.size());
+    table = held->second;
+    table.resize(size);
+    return true;
   }
 
   static void make_full_member(PKeyTable& table) {
@@ -372,9 +398,15 @@ PartitionPlan plan_partitions(const Fabric& fabric, const config::Access& config
 }
 
 PartitionPlan plan_partitions_as_found(const Fabric& fabric, const config::Access& withheld,
-                                       const TableCache& cache, const Faults& faults) {
+                                       const TableCache& cache, const Faults& faults,
+                                       const PartitionPlan* previous) {
+  auto inherited = previous != nullptr ? previous->inherited : nullptr;
+  if (!inherited) inherited = std::make_shared<const PKeysByPort>(pkeys_in_service(fabric, cache));
   const config::Access none;
-  return PartitionPlanner{fabric, none, cache, faults}.run(entitlements(fabric, withheld));
+  PartitionPlan plan =
+      PartitionPlanner{fabric, none, cache, faults}.run(entitlements(fabric, withheld), *inherited);
+  plan.inherited = std::move(inherited);
+  return plan;
 }
 
 std::vector<Problem> membership_changes(const Fabric& fabric, const TableCache& cache,

@@ -75,8 +75,11 @@ void plan_partitions_and_ports(Plan& plan, const Inputs& inputs) {
   plan.partitions_withheld = may_withhold(inputs) && config.access.configured &&
                              (inputs.previous ? inputs.previous->partitions_withheld
                                               : widens_access(fabric, *inputs.cache, access));
-  if (plan.partitions_withheld)
-    access = plan_partitions_as_found(fabric, config.access, *inputs.cache, plan.faults);
+  if (plan.partitions_withheld) {
+    access =
+        plan_partitions_as_found(fabric, config.access, *inputs.cache, plan.faults,
+                                 inputs.previous ? inputs.previous->partitions.get() : nullptr);
+  }
   plan.ports =
       shared(plan_ports({fabric, config, *plan.addresses, plan.prefix, access, plan.faults}));
   plan.partitions = shared(std::move(access));

@@ -22,6 +22,13 @@ full = [{}]
 mgid = "ff12:1::7"
 sl = 2
 """
+M_KEY = "0x77"
+KEYS = f"""
+[keys]
+m_key = "{M_KEY}"
+sm_key = "0x51"
+secret = "a secret that is long enough for this site"
+"""
 
 
 @pytest.fixture
@@ -105,3 +112,30 @@ def test_a_superseded_file_is_refused_until_it_is_forced(subnet, host, standby):
     assert members_of_storage(standby) == ["node00003", "node00004"]
     assert standby.weft("reload", "--force").returncode == 0
     assert members_of_storage(standby) == ["node00002", "node00004"]
+
+
+def test_a_drain_outlives_a_killed_master_and_stays_undone_when_it_returns(subnet, host, standby):
+    for one in host, standby:
+        one.config.write_text(KEYS)
+        one.config.chmod(0o600)
+    master = host.serve("--priority", "5")
+    standby.serve(state="standby")
+    host.wait_for_standbys(1)
+
+    def drained(one):
+        return one.subnet("status")["summary"].get("drained", [])
+
+    def spines_in_use():
+        nodes = [subnet.lid(f"node0000{number}") for number in range(1, 5)]
+        routes = [subnet.run("ibtracert", "-y", M_KEY, a, b).stdout for a in nodes[::3] for b in nodes]
+        return {spine for spine in ("spine1", "spine2") if spine in "".join(routes)}
+
+    assert host.weft("drain", "spine1").returncode == 0
+    master.kill()
+    standby.wait_for_states("master")
+    assert len(drained(standby)) == 1 and spines_in_use() == {"spine2"}
+    assert standby.weft("undrain", "spine1").returncode == 0
+    assert spines_in_use() == {"spine1", "spine2"}
+
+    host.serve("--priority", "5")
+    assert not drained(host) and spines_in_use() == {"spine1", "spine2"}

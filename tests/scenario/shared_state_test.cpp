@@ -35,11 +35,24 @@ struct SharingSms : TwoSms {
 
 std::string differences_on(const Sm& sm) { return text_of(sm.status().differences); }
 
-TEST(SharedPolicy, AnEditOfBothFilesTakesEffectByARollingRestartInAnyOrder) {
+const config::Keys no_keys, keys_alone{.sm_key = 0x51, .m_key = 0x77};
+const config::Keys keys_and_secret{
+    .sm_key = 0x51, .m_key = 0x77, .secret = "this site's own secret"};
+
+struct SharedPolicyWithKeys : testing::TestWithParam<const config::Keys*> {};
+
+INSTANTIATE_TEST_SUITE_P(, SharedPolicyWithKeys,
+                         testing::Values(&no_keys, &keys_alone, &keys_and_secret),
+                         [](const auto& info) {
+                           return std::array{"None", "Alone", "AndSecret"}.at(info.index);
+                         });
+
+TEST_P(SharedPolicyWithKeys, AnEditOfBothFilesTakesEffectByARollingRestartInAnyOrder) {
   for (const std::uint8_t priority : {0, 5}) {
     for (const bool master_first : {false, true}) {
       SCOPED_TRACE(fmt::format("priority {}, master first: {}", priority, master_first));
       SharingSms bed;
+      bed.sm.config.keys = bed.other.config.keys = *GetParam();
       bed.sm.config.election.priority = priority;
       bed.start();
       bed.admit_node4(bed.sm);
@@ -163,8 +176,61 @@ TEST(SharedPolicy, WithKeysButNoSecretPartitionsAreWithheldAndDrainsAreShared) {
   EXPECT_EQ(bed.other.disk.partitions.source, nullptr);
   bed.crash(bed.sm);
   EXPECT_EQ(bed.other.count("partitions-withheld"), 1U);
-  EXPECT_FALSE(sim::reach(bed.network.port("node00004"), bed.network.port("node00003"), PKey{2}));
+  EXPECT_TRUE(bed.is_member("node00002")) << "a reboot costs it nothing that it had";
+  EXPECT_FALSE(bed.is_member("node00004"));
   EXPECT_EQ(bed.other.disk.drained, std::set{bed.key_of("spine1")});
+}
+
+TEST(SharedPolicy, WithoutASecretAnotherSmsEditNeverPutsAnUneditedFileInForce) {
+  SharingSms bed;
+  bed.sm.config.keys = bed.other.config.keys = keys_alone;
+  bed.admit_node4(bed.other);
+  bed.start().crash(bed.sm);
+  bed.admit_node4(bed.sm);
+  bed.sm.start();
+  bed.network.run_for(3s);
+  EXPECT_TRUE(serves(bed.other));
+  EXPECT_FALSE(bed.is_member("node00004"));
+}
+
+// The same tenant is given the secret once, which shows that each attempt could work.
+TEST(SharedState, AnSmWithBothKeysButNotTheSecretReadsAndChangesNothing) {
+  for (const std::string& secret :
+       {std::string{}, std::string{"a guess at the secret"}, keys_and_secret.secret}) {
+    SCOPED_TRACE(secret);
+    const bool is_trusted = secret == keys_and_secret.secret;
+    SharingSms bed;
+    Sm& tenant = bed.other;
+    bed.sm.config.keys = tenant.config.keys = keys_and_secret;
+    bed.sm.config.election.priority = 5;
+    tenant.config.keys.secret = secret;
+    tenant.disk.drained = {bed.key_of("spine1")};
+    bed.admit_node4(tenant);
+
+    std::set<sm::Topic> read;
+    bed.network.tap = [&](const sim::Port& from, sim::Datagram& datagram) {
+      if (&from != &bed.sm.port || !tenant.seal || !sm::is_peer_mad(datagram.message.bytes))
+        return true;
+      const auto packet =
+          sm::decode_peer_packet(tenant.seal->opened({.bytes = datagram.message.bytes}).bytes);
+      if (packet) read.insert(packet->topic);
+      return true;
+    };
+    bed.start();
+    tenant.reload(true);
+    tenant.manager->pass_on(bed.sm.port.guid, "a command", [](const sm::Outcome&) {});
+    tenant.manager->tell_neighbour(bed.sm.port.guid, "a record", [](const sm::Outcome&) {});
+    bed.network.run_for(5s);
+    bed.network.tap = {};
+
+    ASSERT_EQ(bed.sm.status().managers.size(), 2U) << "the election accepts it";
+    EXPECT_EQ(read.size(), is_trusted ? sm::topic_count : 0);
+    EXPECT_EQ(tenant.shared_events.empty(), !is_trusted);
+    EXPECT_EQ(bed.sm.received.size(), is_trusted ? 2U : 0U);
+    EXPECT_EQ(bed.carries_routes("spine1"), !is_trusted);
+    EXPECT_EQ(bed.is_member("node00004"), is_trusted);
+    EXPECT_EQ(bed.sm.count("secret-differs"), is_trusted ? 0U : 1U);
+  }
 }
 
 TEST(SharedPolicy, ASecretThatOnlyOneHasShowsOnBoth) {
@@ -193,11 +259,12 @@ TEST(SharedState, AReturningMasterNeverRevivesAnUndoneDrain) {
     SharingSms bed;
     bed.sm.config.election.priority = 5;
     bed.start().sm.drain(bed.network.port("spine1"));
-    bed.network.run_for(2s);
-    bed.crash(bed.sm);
-    EXPECT_EQ(bed.other.disk.drained, std::set{bed.key_of("spine1")});
+    bed.crash(bed.sm);  // at once: the drain was acknowledged
+    EXPECT_EQ(bed.sm.disk.drained, std::set{bed.key_of("spine1")});
+    EXPECT_EQ(bed.other.disk.drained, bed.sm.disk.drained);
+    EXPECT_FALSE(bed.carries_routes("spine1"));
     bed.other.drain(bed.network.port("spine1"), false);
-    bed.other.sweep(true);
+    EXPECT_TRUE(bed.carries_routes("spine1"));
     if (all_restart) bed.other.kill();
     if (all_restart) bed.other.start();
     bed.mark();

@@ -27,6 +27,10 @@ void Sm::launch() {
                       },
                   .store = [this](const sm::StoredState& state) { store(state); }};
   hooks.report_shared = [this](const sm::SharedEvent& event) { shared_events.push_back(event); };
+  hooks.take_command = [this](const sm::PassedCommand& passed) {
+    received.push_back(passed.command);
+  };
+  hooks.on_neighbour = [this](Guid, const std::string& message) { received.push_back(message); };
   hooks.incarnation = std::uint64_t{run} << 32;
   manager = std::make_unique<sm::Manager>(*seal, *process, hooks,
                                           std::make_shared<const config::Config>(config), disk);

@@ -47,6 +47,7 @@ class Sm {
   bool disk_is_full{};
   std::vector<Finding> events;
   std::vector<sm::SharedEvent> shared_events;  // of other SMs
+  std::vector<std::string> received;           // passed commands and neighbours' messages
   std::function<void(const Finding&)> on_event;
   std::function<void()> on_store;
   std::unique_ptr<sim::Process> process;
