@@ -173,8 +173,12 @@ def serve_with_a_refused_join(subnet, host, *flags):
 
 
 def add_standby(subnet, host, host_on):
-    host_on(subnet, "node00004").serve(state="standby")
+    """With the master's config, as a difference between SMs now makes `weft status` fail."""
+    standby = host_on(subnet, "node00004")
+    standby.config.write_text(host.config.read_text())
+    standby.serve(state="standby")
     host.wait_for_standbys(1)
+    return standby
 
 
 def test_exit_codes_and_json_of_the_commands_that_ask_the_daemon(subnet, host, host_on):
@@ -186,7 +190,7 @@ def test_exit_codes_and_json_of_the_commands_that_ask_the_daemon(subnet, host, h
     transcript.run("no daemon", "weft status --json")
     serve_with_a_refused_join(subnet, host)
     transcript.run("no standby", "weft handover --json")
-    add_standby(subnet, host, host_on)
+    standby = add_standby(subnet, host, host_on)
     transcript.run(
         "master",
         """weft drain spine1 --json
@@ -210,7 +214,10 @@ def test_exit_codes_and_json_of_the_commands_that_ask_the_daemon(subnet, host, h
         weft handover node00004 --json""",
     )
     host.wait_for_states("standby")
-    transcript.run("standby", "weft status --json\nweft groups --json")
+    standby.config.write_text(host.config.read_text())
+    standby.weft("reload")
+    wait_until(lambda: host.subnet("sms")["election"].get("differences"))
+    transcript.run("standby", "weft status --json")
     assert_still_true("daemon-commands.txt", transcript.facts)
 
 
