@@ -17,6 +17,11 @@ bool is_seen_by_every_sm(Code code) {
   return std::ranges::find(codes, code) != codes.end();
 }
 
+// That a link flaps is said besides whether it is up or down.
+std::pair<PortKey, bool> subject_of(PortKey port, Code code) {
+  return {port, code == "link-flapping"};
+}
+
 }  // namespace
 
 EventSharing::EventSharing(SmContext& context)
@@ -49,7 +54,7 @@ bool EventSharing::was_told(const Problem& what) const {
   const auto last =
       what.ports.begin() + std::min<std::ptrdiff_t>(std::ssize(what.ports), most_shared_ports);
   return !what.ports.empty() && std::all_of(what.ports.begin(), last, [&](PortKey port) {
-    const auto found = told_.find(port);
+    const auto found = told_.find(subject_of(port, what.code));
     return found != told_.end() && found->second == what.code;
   });
 }
@@ -63,7 +68,7 @@ bool EventSharing::on_report(const Finding& event) {
       unreported_.emplace_back(context_.now(), event);
       return false;
     }
-    for (const PortKey port : event.what.ports) told_.erase(port);
+    for (const PortKey port : event.what.ports) told_.erase(subject_of(port, event.what.code));
   }
   // Both sides of a handover report it.
   if (role_ >= Role::taking_over && event.what.code != "handover") share(event);
@@ -104,7 +109,9 @@ void EventSharing::receive(Guid from, const std::string& body) {
     const SharedEvent& added = entries_.back().event;
     if (role_ != Role::master && is_seen_by_every_sm(added.what.code)) {
       if (told_.size() > most_told) told_.clear();
-      for (const PortKey port : added.what.ports) told_[port] = added.what.code;
+      for (const PortKey port : added.what.ports)
+        told_[subject_of(port, added.what.code)] = added.what.code;
+      std::erase_if(unreported_, [&](const auto& it) { return was_told(it.second.what); });
     }
     context_.report_shared(added);
   }

@@ -57,7 +57,7 @@ class EventSharing {
   std::uint64_t dropped_{}, own_events_{};
   std::set<std::pair<std::uint64_t, std::uint64_t>> known_;  // the run and number of each entry
   std::map<Guid, Receiver> receivers_;
-  std::map<PortKey, Code> told_;                     // a master's last word on each port
+  std::map<std::pair<PortKey, bool>, Code> told_;    // a master's last word on each port
   std::deque<std::pair<Time, Finding>> unreported_;  // in case the master dies before it tells
   Alarm send_alarm_;
   Registration registration_;

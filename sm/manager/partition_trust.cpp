@@ -8,6 +8,13 @@ void PartitionTrust::on_in_step(Lid master, bool master_doubts) {
   is_unconfirmed_ = master_doubts;
 }
 
+void PartitionTrust::on_standby(bool was_master) {
+  // The new master may have been at work in another half of the subnet.
+  if (was_master) in_step_.reset();
+  own_half_.reset();
+  is_agreed_ = false;
+}
+
 void PartitionTrust::on_master(bool was_master) {
   // A takeover from a master that stalls takes less than this.
   constexpr Duration in_step_life = 60s;
@@ -29,17 +36,17 @@ void PartitionTrust::on_master_tick() {
 
 void PartitionTrust::on_merged(Guid port) {
   is_fresh_ = true;
-  if (rival_ == port) rival_ = {};
+  if (own_half_ && !own_half_->contains(port)) own_half_.reset();
 }
 
 void PartitionTrust::on_programmed() {
   is_fresh_ = true;
   is_unconfirmed_ = false;
-  rival_ = {};
+  own_half_.reset();
 }
 
 bool PartitionTrust::is_trusted() const {
-  if (rival_ != Guid{}) return false;
+  if (own_half_) return false;
   if (!is_shared(*context_.config(), config::PolicySection::partitions)) return is_agreed_;
   return is_fresh_ && !is_unconfirmed_;
 }

@@ -13,15 +13,13 @@ class PartitionTrust {
   // A standby has all that its master has.
   void on_in_step(Lid master, bool master_doubts);
   void on_out_of_step() { in_step_.reset(); }
-  void on_standby() {
-    rival_ = {};
-    is_agreed_ = false;
-  }
+  void on_standby(bool was_master);
 
   // `was_master` if it has not been a standby since it last was the master.
   void on_master(bool was_master);
   void on_master_tick();
-  void on_rival(Guid port) { rival_ = port; }
+  // There has been a second master, of whose work these SMs know no more than this one.
+  void on_rival(std::set<Guid> own_standbys) { own_half_ = std::move(own_standbys); }
   // The master has all that this SM has.
   void on_merged(Guid port);
   // The partitions may not be those that the last master went by.
@@ -42,9 +40,9 @@ class PartitionTrust {
 
  private:
   const SmContext& context_;
-  std::optional<Time> in_step_;  // when they were last known to be the latest
-  Lid last_master_{};            // as of that time
-  Guid rival_{};                 // a second master, whose state has yet to be merged
+  std::optional<Time> in_step_;             // when they were last known to be the latest
+  Lid last_master_{};                       // as of that time
+  std::optional<std::set<Guid>> own_half_;  // set until a second master's state has been merged
   bool is_fresh_{}, was_away_{}, is_unconfirmed_{}, is_agreed_{};
 };
 

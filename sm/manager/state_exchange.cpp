@@ -34,6 +34,15 @@ const StateExchange::Peer* StateExchange::find(Guid port) const {
   return found == peers_.end() ? nullptr : &found->second;
 }
 
+std::set<Guid> StateExchange::standbys_in_touch() const {
+  std::set<Guid> ports;
+  for (const auto& [port, peer] : peers_) {
+    const bool is_recent = !peer.failure && context_.now() - peer.heard < exchange_patience;
+    if (is_recent && peer.summary && !peer.summary->is_master) ports.insert(port);
+  }
+  return ports;
+}
+
 bool StateExchange::can_call(const RemoteSm& sm) const {
   if (sm.contact != RemoteSm::Contact::answers || !sm.is_weft() || sm.why_ignored) return false;
   const Fabric& fabric = *context_.fabric();

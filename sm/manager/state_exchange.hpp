@@ -54,6 +54,7 @@ class StateExchange {
 
   [[nodiscard]] const std::map<Guid, Peer>& peers() const { return peers_; }
   [[nodiscard]] const Peer* find(Guid port) const;
+  [[nodiscard]] std::set<Guid> standbys_in_touch() const;
   // A Weft SM that answers polls, on a link that carries LID-routed packets.
   [[nodiscard]] bool can_call(const RemoteSm& sm) const;
   [[nodiscard]] bool has_all_of(const Peer& peer) const;

@@ -72,6 +72,8 @@ void StateSharing::start() {
 
 void StateSharing::on_master() {
   ++role_;
+  // A master starts anew only after it has met another.
+  if (std::exchange(has_master_role_, true)) trust_.on_rival(exchange_.standbys_in_touch());
   // What a former master did last, and told nobody, must not outweigh its successor's work.
   defers_ = !std::exchange(was_master_, true);
   has_caught_up_ = has_planned_ = master_shares_nothing_ = false;
@@ -81,13 +83,14 @@ void StateSharing::on_master() {
 
 void StateSharing::on_not_master() {
   ++role_;
+  has_master_role_ = false;
   if (has_caught_up_) {
     context_.store(&StoredState::quarantined, context_.flapping_links.held(context_.now()));
   }
   has_caught_up_ = has_planned_ = false;
   if (election_.state() == SmState::standby) {
+    trust_.on_standby(was_master_);
     was_master_ = master_shares_nothing_ = false;
-    trust_.on_standby();
     policy_.forget_unshared();
     next_exchange_ = {};
     check_master();
@@ -134,7 +137,6 @@ void StateSharing::on_planned(bool withholds_partitions) {
 void StateSharing::on_poll_tick() {
   const Time now = context_.now();
   const RemoteSm* leader = election_.leader();
-  if (is_master() && leader != nullptr) trust_.on_rival(leader->info.port);
   if (has_caught_up_) {
     context_.store(&StoredState::quarantined, context_.flapping_links.held(now));
     trust_.on_master_tick();

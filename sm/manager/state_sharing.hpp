@@ -87,7 +87,7 @@ class StateSharing {
   Time next_exchange_{};
   std::uint64_t role_{};  // counts the changes of state
   bool was_master_{}, defers_{}, has_caught_up_{}, has_planned_{}, is_stopping_{};
-  bool master_shares_nothing_{};
+  bool has_master_role_{}, master_shares_nothing_{};
   Lifetime lifetime_;
 };
 

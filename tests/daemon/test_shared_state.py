@@ -83,7 +83,7 @@ def test_a_stale_standby_shows_on_both_and_its_takeover_changes_no_lid(subnet, h
         wait_until(lambda: len(one.subnet("sms")["election"]["differences"]) != 3)
         assert one.weft("status").returncode == 1
         assert "has subnet.lmc = 2 in its config, but 0 is in force" in one.weft("sms").stdout
-    assert b'weft_sm_differences{subnet="mlx5_0:1"} 3' in scrape(port).read()
+    assert b'weft_sm_differences{subnet="sim0:1"} 3' in scrape(port).read()
 
     master.kill()
     standby.wait_for_states("master")

@@ -35,6 +35,19 @@ def test_a_standby_takes_over_with_no_lid_changed_and_no_route_written(simulate,
     assert set(subnet.port_states()) == {"Active"}
 
 
+def test_a_drain_reaches_the_standby_through_the_real_libibumad(simulate):
+    subnet = simulate("fat2 2 2 2")
+    master = start(subnet, "weftd", 0, priority=5)
+    subnet.wait_until_master(master)
+    standby = start(subnet, "weftd", 2, priority=1)
+    subnet.wait_until_standby(standby)
+    assert not master.ask("drain", "spine1")["outcome"].get("problems")
+    master.stop(signal.SIGKILL)
+    subnet.wait_until_master(standby, 10)
+    assert standby.ask("status")["summary"]["drained"] == ["spine1"]
+    assert standby.wait_until_quiet(0.1).sets["LFT"] == 0
+
+
 # An OpenSM that has to ask for the subnet needs a TrapRepress, which ibsim drops. That case is in
 # tests/strict/test_elections.py.
 @pytest.mark.parametrize(

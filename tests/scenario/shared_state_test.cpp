@@ -35,24 +35,16 @@ struct SharingSms : TwoSms {
 
 std::string differences_on(const Sm& sm) { return text_of(sm.status().differences); }
 
-const config::Keys no_keys, keys_alone{.sm_key = 0x51, .m_key = 0x77};
+const config::Keys keys_alone{.sm_key = 0x51, .m_key = 0x77};
 const config::Keys keys_and_secret{
     .sm_key = 0x51, .m_key = 0x77, .secret = "this site's own secret"};
 
-struct SharedPolicyWithKeys : testing::TestWithParam<const config::Keys*> {};
-
-INSTANTIATE_TEST_SUITE_P(, SharedPolicyWithKeys,
-                         testing::Values(&no_keys, &keys_alone, &keys_and_secret),
-                         [](const auto& info) {
-                           return std::array{"None", "Alone", "AndSecret"}.at(info.index);
-                         });
-
-TEST_P(SharedPolicyWithKeys, AnEditOfBothFilesTakesEffectByARollingRestartInAnyOrder) {
+void edit_both_files_and_restart(const config::Keys& keys) {
   for (const std::uint8_t priority : {0, 5}) {
     for (const bool master_first : {false, true}) {
       SCOPED_TRACE(fmt::format("priority {}, master first: {}", priority, master_first));
       SharingSms bed;
-      bed.sm.config.keys = bed.other.config.keys = *GetParam();
+      bed.sm.config.keys = bed.other.config.keys = keys;
       bed.sm.config.election.priority = priority;
       bed.start();
       bed.admit_node4(bed.sm);
@@ -65,6 +57,18 @@ TEST_P(SharedPolicyWithKeys, AnEditOfBothFilesTakesEffectByARollingRestartInAnyO
       EXPECT_EQ(text_of(bed.sm.status().problems) + text_of(bed.other.status().problems), "");
     }
   }
+}
+
+TEST(SharedPolicy, AnEditOfBothFilesTakesEffectByARollingRestartInAnyOrder) {
+  edit_both_files_and_restart({});
+}
+
+TEST(SharedPolicy, ARollingRestartWorksWithASecret) {
+  edit_both_files_and_restart(keys_and_secret);
+}
+
+TEST(SharedPolicy, ARollingRestartWorksWithKeysButNoSecret) {
+  edit_both_files_and_restart(keys_alone);
 }
 
 TEST(SharedPolicy, AnEditOnAStandbyAloneShowsOnAllAndWaitsForAReloadAsTheMaster) {
@@ -185,7 +189,8 @@ TEST(SharedPolicy, WithoutASecretAnotherSmsEditNeverPutsAnUneditedFileInForce) {
   SharingSms bed;
   bed.sm.config.keys = bed.other.config.keys = keys_alone;
   bed.admit_node4(bed.other);
-  bed.start().crash(bed.sm);
+  bed.start();
+  bed.crash(bed.sm);
   bed.admit_node4(bed.sm);
   bed.sm.start();
   bed.network.run_for(3s);
