@@ -40,7 +40,7 @@ END;
 CREATE TABLE summed(tier INTEGER, subnet TEXT, tick INTEGER, PRIMARY KEY(tier, subnet));
 
 CREATE TABLE events(id INTEGER PRIMARY KEY, tick INTEGER, time INTEGER, severity INTEGER,
-  code TEXT, of_finding INTEGER, open_finding TEXT, json TEXT);
+  code TEXT, of_finding INTEGER, open_finding TEXT, other_sm TEXT, json TEXT);
 CREATE INDEX events_by_tick ON events(tick);
 CREATE INDEX events_by_time ON events(time, severity);
 CREATE INDEX open_findings ON events(open_finding) WHERE open_finding IS NOT NULL;

@@ -206,7 +206,7 @@ void read_counters(const Database& database, const SubnetChoice& is_chosen, Past
   for (Statement row = database.query("SELECT DISTINCT subnet FROM watched"); row.next();) {
     const std::string subnet{row.bytes(0)};
     if (!is_chosen(subnet)) continue;
-    query.add_tiers(subnet, Tier::traffic_hours);
+    if (past.with_traffic) query.add_tiers(subnet, Tier::traffic_hours);
     query.add_tiers(subnet, Tier::error_hours);
   }
   query.finish();

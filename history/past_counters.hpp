@@ -51,6 +51,7 @@ struct PastCounters {
   PastCounters(Period whole, std::size_t most_steps);
 
   Period period;
+  bool with_traffic = true;  // without it the ports are only those with errors, which is quicker
   Milliseconds step{};
   WallTime first_step;  // at or before the start of the period
   std::size_t step_count{};

@@ -2,18 +2,9 @@
 
 #include <algorithm>
 
+#include "history/events.hpp"
+
 namespace weft::history {
-namespace {
-
-void add_event(std::string_view json, std::vector<control::PastEvent>& events) {
-  try {
-    events.push_back(control::decode_event(json));
-  } catch (const Error&) {
-    return;  // one damaged event does not hide the others
-  }
-}
-
-}  // namespace
 
 Reader::Reader(const std::string& path) : database_{path, Database::Access::read} {
   database_.execute("PRAGMA temp_store = MEMORY; BEGIN");
@@ -53,9 +44,8 @@ std::vector<control::PastEvent> Reader::events(Period period, Severity least,
       "ORDER BY time, id",
       period.since, period.until, least);
   while (row.next()) {
-    if (codes.empty() || std::ranges::count(codes, row.bytes(0)) > 0) {
-      add_event(row.bytes(1), found);
-    }
+    if (!codes.empty() && std::ranges::count(codes, row.bytes(0)) == 0) continue;
+    if (auto event = event_in(row.bytes(1))) found.push_back(std::move(*event));
   }
   return found;
 }
@@ -68,8 +58,31 @@ std::vector<control::PastEvent> Reader::events_for_incidents(Period period) cons
       "SELECT json FROM events WHERE (severity > 0 AND time BETWEEN ? AND ?) OR of_finding OR "
       "code IN ('link-down', 'link-up', 'node-gone', 'node-new') ORDER BY id",
       period.since, period.until);
-  while (row.next()) add_event(row.bytes(0), found);
+  while (row.next()) {
+    if (auto event = event_in(row.bytes(0))) found.push_back(std::move(*event));
+  }
   return found;
+}
+
+std::vector<std::string> Reader::other_masters(Period gap, const SubnetChoice& is_chosen) const {
+  std::vector<std::string> names;
+  if (is_empty_) return names;
+  // A master of a quiet fabric sent its last event before the gap, but after this host's turn.
+  const WallTime own_turn{
+      Milliseconds{database_.number("SELECT max(until) FROM watched WHERE until <= ?", gap.since)}};
+  Statement row = database_.query(
+      "SELECT time, other_sm, json FROM events WHERE time > ? AND time <= ? AND "
+      "other_sm IS NOT NULL ORDER BY time DESC",
+      own_turn, gap.until);
+  while (row.next()) {
+    if (std::ranges::count(names, row.bytes(1)) == 0) {
+      const auto event = event_in(row.bytes(2));
+      if (!event || !is_chosen(event->subnet)) continue;
+      names.emplace(names.begin(), row.bytes(1));
+    }
+    if (row.time(0) <= gap.since) break;
+  }
+  return names;
 }
 
 void Reader::add_counters(PastCounters& past, const SubnetChoice& is_chosen) const {

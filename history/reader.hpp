@@ -40,6 +40,9 @@ class Reader {
                                                        const std::vector<std::string>& codes) const;
   // What incidents_in() needs: the period's warnings, and all that begins or ends a lasting fault.
   [[nodiscard]] std::vector<control::PastEvent> events_for_incidents(Period period) const;
+  // The SMs that were the master during a gap, as far as their shared events tell.
+  [[nodiscard]] std::vector<std::string> other_masters(Period gap,
+                                                       const SubnetChoice& is_chosen) const;
   // Adds the ports of the chosen subnets, for the period and the steps that `past` has.
   void add_counters(PastCounters& past, const SubnetChoice& is_chosen) const;
 

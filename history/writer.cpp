@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.hpp"
+#include "history/events.hpp"
 #include "history/names.hpp"
 
 namespace weft::history {
@@ -114,20 +115,6 @@ bool note_watched(const Database& database, const DatedSample& dated, Extent ext
   return true;
 }
 
-void add_events(const Database& database, const std::vector<control::PastEvent>& events, Tick now) {
-  Statement add{database, "INSERT INTO events VALUES(NULL, ?, ?, ?, ?, ?, nullif(?, ''), ?)"};
-  // From now on the event that raised it ages, together with the one that cleared it.
-  Statement close{database,
-                  "UPDATE events SET open_finding = NULL, tick = ? WHERE open_finding = ?"};
-  for (const control::PastEvent& event : events) {
-    const std::string key = event.cleared ? finding_key(event.what) : "";
-    if (event.cleared) close.with(now, key).run();
-    add.with(now, event.time, event.severity, event.what.code.text(), event.cleared.has_value(),
-             event.cleared == false ? key : "", encode(event))
-        .run();
-  }
-}
-
 }  // namespace
 
 void Writer::write(Backlog& backlog, Time now, Limits limits, const EventSink& set_aside) {
@@ -156,11 +143,19 @@ void Writer::open_and_write(Backlog& backlog, Time now, Limits limits) {
     database.check_structure(skips_checks_);
     checked_at_ = now;
   }
-  if (!backlog.events.empty()) {
+  const bool is_behind = caught_up_in_ != database.number("SELECT identity FROM clock");
+  if (is_behind || !backlog.events.empty()) {
     const Tick tick = begin(database, now);
-    add_events(database, backlog.events, tick);
+    if (is_behind) {
+      const std::vector missed = missed_events(database, event_files_, limits.age);
+      add_events(database, missed, tick, WallTime::min());
+      // Some of them may be in this backlog too, or in the next.
+      for (const control::PastEvent& one : missed) last_missed_ = std::max(last_missed_, one.time);
+    }
+    add_events(database, backlog.events, tick, last_missed_);
     thin_out(database, tick, limits);
     database.execute("COMMIT");
+    caught_up_in_ = identity_;
     backlog.events.clear();
   }
   for (; !backlog.samples.empty(); backlog.samples.pop_front()) {

@@ -30,8 +30,10 @@ struct Backlog {
 
 class Writer {
  public:
-  // The file's directory must exist, and decides who may read it.
-  explicit Writer(std::string path) : path_{std::move(path)} {}
+  // The file's directory must exist, and decides who may read it. The database first takes the
+  // events that it has missed from `event_files`.
+  explicit Writer(std::string path, std::vector<std::string> event_files = {})
+      : path_{std::move(path)}, event_files_{std::move(event_files)} {}
 
   // Takes out of the backlog what it has written, each sample in a transaction of its own. If the
   // database is damaged, it is set aside first, which `set_aside` is told. Throws Error.
@@ -54,6 +56,9 @@ class Writer {
                                       Limits limits);
 
   std::string path_;
+  std::vector<std::string> event_files_;
+  std::optional<std::int64_t> caught_up_in_;  // the identity of the database that has their events
+  WallTime last_missed_ = WallTime::min();
   std::optional<std::int64_t> identity_;  // of the database that the members below are true of
   Time tick_zero_;
   std::map<std::string, KnownLinks> links_;  // by subnet

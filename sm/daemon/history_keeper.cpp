@@ -97,7 +97,9 @@ struct HistoryKeeper::Result {
 
 struct HistoryKeeper::Shared {
   explicit Shared(const std::string& state)
-      : directory{history::directory_in(state)}, file{history::file_in(state)}, writer{file} {}
+      : directory{history::directory_in(state)},
+        file{history::file_in(state)},
+        writer{file, {state + "/events.jsonl.1", state + "/events.jsonl"}} {}
 
   // On the thread.
   void write(Result& result) {

@@ -1,5 +1,6 @@
 // Fills a history through the daemon's writer, with samples that end now. Every port is busy at up
-// to 400 Gb/s and waits in every sample, and one in a hundred counts errors.
+// to 400 Gb/s and waits in every sample, and one in a hundred counts errors. A link goes down
+// and comes up every five minutes.
 //
 //   bench_history FILE SHAPE DAYS INTERVAL_SECONDS [every]
 //
@@ -13,11 +14,14 @@
 #include <fmt/format.h>
 #include <malloc.h>
 
+#include "fabric/names.hpp"
 #include "history/writer.hpp"
 #include "tests/support/site.hpp"
 
 namespace weft {
 namespace {
+
+constexpr const char* subnet = "mlx5_0:1";
 
 class BusyFabric {
  public:
@@ -47,6 +51,16 @@ class BusyFabric {
     return next;
   }
 
+  void add_bounce(WallTime time, std::vector<control::PastEvent>& events) {
+    const Fabric& fabric = *site_.fabric();
+    const PortId port = last_->ports[random_() % last_->ports.size()].port();
+    const std::vector<PortKey> ends = fabric.keys({port, fabric[port].peer});
+    const std::string place = cable_name(fabric, port);
+    events.push_back(
+        {time - 1s, Severity::warning, subnet, {"link-down", place, "went down", "", ends}});
+    events.push_back({time, Severity::info, subnet, {"link-up", place, "came up", "", ends}});
+  }
+
  private:
   test::Site site_;
   std::vector<mad::PortCounters> counters_;
@@ -74,11 +88,13 @@ void fill(const std::vector<std::string>& words) {
   history::Writer writer{words[0]};
   std::clock_t last_hour = 0;
   double memory = 0;
+  WallTime next_bounce = end - std::chrono::floor<WallTime::duration>(length);
   for (Duration left = length, step = interval; left >= 0s; left -= step) {
     const Time now = Time{} + 1h + length - left;
     history::Backlog backlog;
-    backlog.samples.push_back(
-        {"mlx5_0:1", fabric.sample(now, step), end - std::chrono::floor<WallTime::duration>(left)});
+    const WallTime time = end - std::chrono::floor<WallTime::duration>(left);
+    backlog.samples.push_back({subnet, fabric.sample(now, step), time});
+    for (; next_bounce <= time; next_bounce += 5min) fabric.add_bounce(next_bounce, backlog.events);
     if (left < 1h) std::ofstream{"/proc/self/clear_refs"} << "5";  // resets the peak
     const double memory_before = left < 1h ? mebibytes_in_status("VmRSS:") : 0;
     const std::clock_t before = std::clock();

@@ -5,11 +5,14 @@
 //   no-permission  the devices are root's
 //   class-refused  the kernel will not register the directed-route class
 //   read-only      no directory can be made
+//   disk-full      the history's files cannot grow, and a write that would do so is cut short
+//   dies-in-write  the process is killed halfway through writing a page of the history
 //   hangs-at-exit  a library's exit handler never returns
 //   sys/...        stands in for that file of /sys
 #undef _FORTIFY_SOURCE  // which would define open() and read() itself
 
 #include <cerrno>
+#include <csignal>
 #include <cstdarg>
 #include <cstdlib>
 #include <string>
@@ -18,6 +21,7 @@
 #include <fcntl.h>
 #include <rdma/ib_user_mad.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace {
@@ -68,6 +72,19 @@ ssize_t read(int fd, void* into, size_t size) {
   static auto* const next = next_in_line<ssize_t(int, void*, size_t)>("read");
   const bool is_for_a_packet = size == sizeof(ib_user_mad_hdr) + 256;
   return is_for_a_packet && has_trouble("no-umad") ? refuse_with(EIO) : next(fd, into, size);
+}
+
+// Only SQLite writes at an offset.
+ssize_t pwrite64(int fd, const void* from, size_t size, off64_t offset) {
+  static auto* const next = next_in_line<ssize_t(int, const void*, size_t, off64_t)>("pwrite64");
+  struct stat file{};
+  const bool is_page = size >= 4096;
+  const bool dies = is_page && has_trouble("dies-in-write");
+  const bool is_full = is_page && has_trouble("disk-full") && fstat(fd, &file) == 0 &&
+                       offset + static_cast<off64_t>(size) > file.st_size;
+  const ssize_t written = next(fd, from, dies || is_full ? size / 2 : size, offset);
+  if (dies) raise(SIGKILL);
+  return is_full ? refuse_with(ENOSPC) : written;
 }
 
 int mkdir(const char* path, mode_t mode) noexcept {

@@ -174,6 +174,7 @@ void print_past_table(const PastTable& table, std::string_view order, Console& c
   for (std::size_t i = 0; i < std::min(table.gaps.size(), most_gaps); ++i) {
     const Problem gap = not_watched(table.gaps[i]);
     console.line({fmt::format("T{} {}.", gap.place.substr(1), gap.fault), Style::warning});
+    if (!table.gaps[i].masters.empty()) console.line({gap.cure, Style::faint});
   }
   if (table.gaps.size() > most_gaps) {
     console.line({fmt::format("--json lists all {} gaps.", table.gaps.size()), Style::warning});

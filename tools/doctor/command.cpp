@@ -130,6 +130,7 @@ class DoctorCommand final : public Command {
     std::vector<Finding> findings = diagnose(evidence);
     std::vector<Finding> silenced = take_silenced(findings, evidence, silences, local_today());
     agree_with_status(evidence, silences, findings, silenced);
+    if (source_.is_live()) date_old_errors(findings, source_);
     Report report{what_was_seen(evidence), std::move(findings), std::move(silenced)};
     if (evidence.daemon && source_.ca.empty() && !source_.port) {
       if (const auto cluster = cluster_if_any(source_.socket))

@@ -99,9 +99,11 @@ void take_silenced_incidents(PastReport& report, Fabric fabric,
 PastReport read_past_report(const Past& past, Period period,
                             std::span<const health::Silence> silences, Console& console) {
   PastReport report{period, read_incidents(past, period), {}, past.unwatched(period)};
-  const history::PastCounters counters = past.counters(period, 2);
+  const history::PastCounters counters = past.errors(period);
   Fabric fabric = past.fabric();
-  report.was_sampled = !counters.ports.empty();
+  report.was_sampled = std::ranges::any_of(past.watches(), [&](const history::Watch& watch) {
+    return watch.period.since < period.until && watch.period.until > period.since;
+  });
   add_counted_errors(counters, fabric, report.incidents);
   for (const Problem& damage : damage_in(counters)) {
     report.incidents.push_back({{Severity::warning, damage}, period.since, period.until});
@@ -159,7 +161,7 @@ void print_past_report(const PastReport& report, Console& console) {
   std::ranges::stable_sort(gaps, {}, [](const Unwatched& gap) { return gap.period.since; });
   for (const Unwatched& gap : gaps) {
     findings.push_back({Severity::info, not_watched(gap)});
-    if (&gap != &gaps.back()) findings.back().what.cure.clear();
+    if (&gap != &gaps.back() && gap.masters.empty()) findings.back().what.cure.clear();
   }
   diagnosis::print(findings, console);
   const bool is_good = report.is_healthy() && report.gaps.empty();
@@ -194,6 +196,38 @@ bool report_past(const PastFlags& when, const std::string& socket, const FabricS
     print_past_report(report, console);
   }
   return report.is_healthy();
+}
+
+void date_old_errors(std::vector<Finding>& findings, const FabricSource& source) {
+  const auto is_total = [](const Finding& one) {
+    const Code code = one.what.code;
+    return code == "errors-past" || code == "link-flapped" || code == "counter-saturated";
+  };
+  if (std::ranges::none_of(findings, is_total)) return;
+  std::vector<history::PastPort> counted_ports;
+  try {
+    counted_ports = Past{"", source.socket, source}.errors({WallTime{}, wall_now()}).ports;
+  } catch (const Error&) {
+    return;  // the findings are true without it, and --since says what is wrong
+  }
+  for (Finding& finding : findings) {
+    if (!is_total(finding)) continue;
+    const std::set<PortKey> ports{finding.what.ports.begin(), finding.what.ports.end()};
+    Period time{WallTime::max(), WallTime::min()};
+    std::uint64_t count = 0;
+    for (const history::PastPort& port : counted_ports) {
+      if (!port.errors_time || port.cable_errors() == 0 || !ports.contains(port.link.port))
+        continue;
+      time = {std::min(time.since, port.errors_time->since),
+              std::max(time.until, port.errors_time->until)};
+      count += port.cable_errors();
+    }
+    if (count == 0) continue;
+    finding.what.fault +=
+        fmt::format(". weftd counted {} there from {}", counted(count, "error"), local_text(time));
+    finding.what.cure = fmt::format("`weft doctor --since '{}'` tells what happened. {}",
+                                    history::local_text(time.since), finding.what.cure);
+  }
 }
 
 }  // namespace weft::doctor

@@ -12,4 +12,7 @@ namespace weft::doctor {
 bool report_past(const PastFlags& when, const std::string& socket, const FabricSource& source,
                  std::span<const health::Silence> silences, Console& console);
 
+// A counter's total has no date. This adds one to the findings about totals, if the history has it.
+void date_old_errors(std::vector<Finding>& findings, const FabricSource& source);
+
 }  // namespace weft::doctor

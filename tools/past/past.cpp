@@ -65,11 +65,19 @@ std::string look_on_master(std::string_view name) {
                      name);
 }
 
-// Empty if no daemon answers, or if it knows no master.
-std::string advice_from_daemon(const std::string& socket) {
+std::string look_on_former_masters(const Unwatched& gap) {
+  return fmt::format(
+      "The master SM was on {}. For the counters of that time, run this command there, or give "
+      "--history a copy of its history directory.",
+      printable(some_of(gap.masters)));
+}
+
+// Nothing if no daemon answers, or if it knows no master.
+std::optional<std::string> advice_from_daemon(const std::string& socket, bool has_samples) {
   try {
     for (const control::SubnetReport& subnet : control::ask(socket, {.command = "sms"}).subnets) {
       if (subnet.state == SmState::master || subnet.monitor) {
+        if (has_samples) return "";
         return "The weftd on this host writes it from its second sample on, unless history.days or "
                "monitoring.interval is 0.";
       }
@@ -159,7 +167,16 @@ Fabric Past::fabric() const {
 }
 
 history::PastCounters Past::counters(history::Period period, std::size_t most_steps) const {
-  history::PastCounters counters{period, most_steps};
+  return filled({period, most_steps});
+}
+
+history::PastCounters Past::errors(history::Period period) const {
+  history::PastCounters counters{period, 2};
+  counters.with_traffic = false;
+  return filled(std::move(counters));
+}
+
+history::PastCounters Past::filled(history::PastCounters counters) const {
   for (const history::Reader& reader : readers_) {
     reader.add_counters(counters, [this](std::string_view subnet) { return is_chosen(subnet); });
   }
@@ -176,9 +193,20 @@ std::vector<history::Watch> Past::watches() const {
   return all;
 }
 
+Unwatched Past::gap_of(std::string subnet, history::Period period) const {
+  Unwatched gap{std::move(subnet), period};
+  const auto is_its = [&](std::string_view one) {
+    return gap.subnet.empty() ? is_chosen(one) : one == gap.subnet;
+  };
+  for (const history::Reader& reader : readers_) {
+    std::ranges::move(reader.other_masters(period, is_its), std::back_inserter(gap.masters));
+  }
+  return gap;
+}
+
 std::vector<Unwatched> Past::unwatched(history::Period period) const {
   const std::vector<history::Watch> all = watches();
-  if (all.empty()) return {{"", period}};
+  if (all.empty()) return {gap_of("", period)};
   // Local ports that have watched one subnet stand in for each other.
   std::map<std::string, std::string> first_of_subnet;
   std::map<Guid, std::string> first_by_guid;
@@ -193,22 +221,23 @@ std::vector<Unwatched> Past::unwatched(history::Period period) const {
   std::vector<Unwatched> gaps;
   for (auto& [subnet, its_watches] : by_subnet) {
     for (const history::Period gap : history::gaps_in(period, std::move(its_watches), wall_now())) {
-      gaps.push_back({by_subnet.size() > 1 ? subnet : "", gap});
+      gaps.push_back(gap_of(by_subnet.size() > 1 ? subnet : "", gap));
     }
   }
   return gaps;
 }
 
 Problem Past::with_advice(Problem problem, Console& console) const {
-  std::string advice = advice_from_daemon(socket_);
-  if (advice.empty()) advice = advice_from_fabric(source_, console);
-  if (!advice.empty()) problem.cure = advice + " " + problem.cure;
+  auto advice = advice_from_daemon(socket_, !watches().empty());
+  if (!advice) advice = advice_from_fabric(source_, console);
+  if (!advice->empty()) problem.cure = *advice + " " + problem.cure;
   return problem;
 }
 
 Problem Past::nothing_of(history::Period period, Console& console) const {
   const std::vector<history::Watch> all = watches();
-  std::string cure{how_to_watch};
+  const Unwatched gap = gap_of("", period);
+  std::string cure = gap.masters.empty() ? std::string{how_to_watch} : look_on_former_masters(gap);
   if (!all.empty()) {
     history::Period known = all.front().period;
     for (const history::Watch& watch : all) {
@@ -223,21 +252,25 @@ Problem Past::nothing_of(history::Period period, Console& console) const {
     fault = is_any ? "has no history of the fabric" : "has no history of the chosen port's subnet";
   }
   const Problem problem{"no-history", "this host", fault, cure};
-  return with_advice(problem, console);
+  return gap.masters.empty() ? with_advice(problem, console) : problem;
 }
 
 Problem not_watched(const Unwatched& gap) {
-  return {
-      "not-watched", gap.subnet.empty() ? "the fabric" : "the subnet at " + gap.subnet,
-      fmt::format("was not watched from this host from {} ({})", local_text(gap.period),
-                  history::length_text(gap.period.until - gap.period.since)),
-      "Either weftd was not running here, or another SM was the master, or the history does not "
-      "reach back so far."};
+  return {"not-watched", gap.subnet.empty() ? "the fabric" : "the subnet at " + gap.subnet,
+          fmt::format("was not watched from this host from {} ({})", local_text(gap.period),
+                      history::length_text(gap.period.until - gap.period.since)),
+          !gap.masters.empty()
+              ? look_on_former_masters(gap)
+              : "Either weftd was not running here, or another SM was the master, or "
+                "the history does not reach back so far."};
 }
 
 Json gaps_json(const std::vector<Unwatched>& gaps) {
   return Json::array(gaps, [](const Unwatched& gap) {
-    return Json{{"subnet", gap.subnet}, {"since", gap.period.since}, {"until", gap.period.until}};
+    return Json{{"subnet", gap.subnet},
+                {"since", gap.period.since},
+                {"until", gap.period.until},
+                {"masters", gap.masters}};
   });
 }
 

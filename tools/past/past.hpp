@@ -28,6 +28,7 @@ struct PastFlags {
 struct Unwatched {
   std::string subnet;  // empty if the history has only one
   history::Period period;
+  std::vector<std::string> masters;  // the other SMs, whose hosts may have that time
 };
 
 // The histories of all the daemons of this host. Keep it only while reading. Calls throw Error.
@@ -45,6 +46,8 @@ class Past {
   [[nodiscard]] Fabric fabric() const;
   [[nodiscard]] history::PastCounters counters(history::Period period,
                                                std::size_t most_steps) const;
+  // Only the ports that counted errors, without their traffic.
+  [[nodiscard]] history::PastCounters errors(history::Period period) const;
   [[nodiscard]] std::vector<history::Watch> watches() const;
   // The whole period, if nothing was ever watched.
   [[nodiscard]] std::vector<Unwatched> unwatched(history::Period period) const;
@@ -55,6 +58,9 @@ class Past {
   [[nodiscard]] Problem with_advice(Problem problem, Console& console) const;
 
  private:
+  [[nodiscard]] history::PastCounters filled(history::PastCounters counters) const;
+  [[nodiscard]] Unwatched gap_of(std::string subnet, history::Period period) const;
+
   std::string socket_;
   FabricSource source_;
   std::list<history::Reader> readers_;

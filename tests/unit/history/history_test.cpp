@@ -217,6 +217,40 @@ TEST_F(History, SetsADamagedFileAsideAndGoesOn) {
   }
 }
 
+TEST_F(History, TakesEachEventThatItMissedOnceFromTheEventFile) {
+  const auto log = [&](Code code, std::optional<bool> cleared = {}) {
+    wall += 1s;
+    const control::PastEvent event{
+        wall, Severity::warning, subnet, {code, "é", "", "", {uplink}}, cleared};
+    std::ofstream{folder + "/events.jsonl", std::ios::app} << encode(event) << "{\"cut short\n";
+    return event;
+  };
+  const auto stored = [&] {
+    std::string codes;
+    for (const control::PastEvent& event : Reader{path}.events(all_time, Severity::info, {})) {
+      codes += to_string(event.what.code) + ' ';
+    }
+    return codes;
+  };
+  log("link-slow", false);
+  log("link-bounced");
+  wall += 40 * 24h;
+  backlog.events = {log("started")};
+  const control::PastEvent still_waiting = log("link-down");
+  write();
+  backlog.events = {still_waiting};
+  write();
+  EXPECT_EQ(stored(), "link-slow started link-down ");
+
+  log("link-up");
+  restart();
+  write();
+  EXPECT_EQ(stored(), "link-slow started link-down link-up ");
+  overwrite(0, 100);
+  run(1min, 1min);
+  EXPECT_EQ(stored(), "link-slow started link-down link-up ");
+}
+
 TEST_F(History, LeavesOutARecordWhoseBytesHaveChanged) {
   run(3min, 1min);
   Database{path, Database::Access::write}.execute(

@@ -28,7 +28,7 @@ class HistoryRig {
 
   // As a new weftd, whose first sample has no increments.
   void restart() {
-    writer_ = std::make_unique<history::Writer>(path);
+    writer_ = std::make_unique<history::Writer>(path, std::vector{folder + "/events.jsonl"});
     last_.reset();
     sample(0s);
   }
