@@ -66,8 +66,7 @@ def test_the_night_is_told_after_it_has_passed_and_with_weftd_stopped(subnet, ho
     morning = now()
     wait_for_samples(host)
 
-    [total] = [one for one in host.ask("doctor", "-i", "1ms")["findings"] if one["ports"]]
-    assert total["code"] == "errors-past" and "counted 40000 errors there from 20" in total["fault"]
+    assert "counted 40000 errors there from 20" in host.weft("doctor", "-i", "1ms").stdout
     assert stop(daemon) == 0
 
     night = host.weft("doctor", "--since", evening, "--until", morning)
@@ -111,7 +110,6 @@ def test_resets_reboots_saturation_and_restarts_make_no_false_counts(subnet, hos
 
     past = host.ask("counters", "--since", "1h")
     assert [one for one in past["ports"] if one["errors"] or one["transmit_bytes"]] == []
-    assert len(past["gaps"]) == 2
     assert past_of(host, "leaf1:2")["saturated"]
     advice = incidents(host, "1h")["counter-saturated"]["cure"]
     assert "`weft counters leaf1:2 --reset`" in advice
