@@ -1,4 +1,4 @@
-// The format of the history's database. docs/history.md explains it.
+// The format of the history's database. docs/history.md gives its limits.
 //
 // Counters are kept in records, each of which holds all the ports of one subnet for one stretch of
 // time. Records are ordered and aged by their tick: the milliseconds for which a weftd has run with

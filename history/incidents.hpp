@@ -21,7 +21,8 @@ struct Incident {
 // in which they happened, and may reach beyond both ends of the period.
 //
 // A finding lasts from the event that raises it to the one that clears it, and a link or a node
-// that went away is missing until it comes back. Any other warning or error lasts a moment.
+// that went away, or left the routes, is out until it comes back. If it never does, it counts only
+// in the period in which it went. Any other warning or error lasts a moment.
 std::vector<Incident> incidents_in(Period period, std::span<const control::PastEvent> events);
 
 }  // namespace weft::history

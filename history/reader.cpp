@@ -56,7 +56,8 @@ std::vector<control::PastEvent> Reader::events_for_incidents(Period period) cons
   // In the order of writing, which a jump of the clock does not change.
   Statement row = database_.query(
       "SELECT json FROM events WHERE (severity > 0 AND time BETWEEN ? AND ?) OR of_finding OR "
-      "code IN ('link-down', 'link-up', 'node-gone', 'node-new') ORDER BY id",
+      "code IN ('link-down', 'link-up', 'node-gone', 'node-new', 'link-avoided', 'link-retried') "
+      "ORDER BY id",
       period.since, period.until);
   while (row.next()) {
     if (auto event = event_in(row.bytes(0))) found.push_back(std::move(*event));

@@ -9,6 +9,9 @@ from datetime import datetime, timezone
 
 import pytest
 
+from tests.cli import browser
+from tests.cli.conftest import Weft
+from tests.cli.map_driver import Map
 from tests.common import WEFT, wait_for
 from tests.daemon.bed import stop
 
@@ -93,7 +96,27 @@ def test_the_night_is_told_after_it_has_passed_and_with_weftd_stopped(subnet, ho
     assert codes("--code", "started,stopped", "--until", morning) == ["started"]
 
 
-def test_resets_reboots_saturation_and_restarts_make_no_false_counts(subnet, host):
+def test_the_map_plots_the_past_of_a_clicked_cable(subnet, host, tmp_path):
+    if not browser.is_installed():
+        pytest.skip("chromium and chromedriver are not installed")
+    host.serve()
+    wait_for_samples(host)
+    count_errors(subnet, host, "leaf2:4", 7)
+    assert host.weft("topology", "-o", "map.html").returncode == 0
+    with browser.start(tmp_path / "profile") as chromium:
+        page = Map(chromium, Weft(host.folder))
+        page.open()
+        leaf, spine = page.place_of("leaf2"), page.place_of("spine2")
+        page.click(leaf["x"], (leaf["y"] + spine["y"]) / 2)
+        assert page.title == "Cable"
+        assert page.texts(".plot.errors span") == ["7 errors at leaf2 port 4"]
+        assert len(page.texts(".plot.errors i[title$=': 7 errors']")) == 1
+        page.search("node00002")
+        assert page.texts(".plot span") == ["Sent by node00002 mlx5_0", "Sent by leaf1 port 2"]
+        assert chromium.get_log("browser") == []
+
+
+def test_resets_wraps_saturation_and_restarts_make_no_false_counts(subnet, host):
     subnet.console("counter leaf1:2 SymbolErrorCounter 5000")
     subnet.console(f"counter leaf1:2 PortXmitData {2**60}")
     subnet.console(f"counter leaf2:2 PortXmitData {2**64 - 9}")
@@ -103,7 +126,7 @@ def test_resets_reboots_saturation_and_restarts_make_no_false_counts(subnet, hos
     subnet.console("counter leaf2:2 PortXmitData 7")
     wait_for_samples(host)
     stop(daemon)
-    subnet.console("counter leaf1:2 SymbolErrorCounter 65535")
+    subnet.console(f"counter leaf1:2 SymbolErrorCounter {2**64 - 1}")
     subnet.console(f"counter leaf1:2 PortXmitData {2**50}")
     host.serve()
     wait_for_samples(host)
@@ -139,7 +162,8 @@ def test_a_new_master_tells_the_night_and_says_where_its_counters_are(subnet, ho
     assert "was on node00001" in incidents(standby, "1h", "--until", morning)["no-history"]["cure"]
 
     shutil.copytree(host.state / "history", standby.folder / "copy")
-    assert past_of(standby, "leaf2:2", "1h", "--history", "copy")["errors"]["symbol_errors"] == 40000
+    copied = past_of(standby, "leaf2:2", "1h", "--history", "copy")
+    assert copied["errors"] == {"symbol_errors": 40000}
 
 
 def test_a_kill_in_mid_write_loses_no_earlier_sample_and_no_event(subnet, host):

@@ -290,6 +290,14 @@ TEST_F(History, TellsFromWhenToWhenAFaultLastedAndKeepsAnOpenOnePastItsAge) {
               ElementsAre("link-errors 1-6 x2", "link-slow 0--1 x1", "link-down 1-5 x2"));
   EXPECT_THAT(told({day0 + 130min, day0 + 140min}),
               ElementsAre("link-errors 1-3 x1", "link-slow 0--1 x1"));
+  run(1h, 1h);
+  report("link-avoided", {}, Severity::info);
+  run(1h, 1h);
+  report("link-retried", {}, Severity::info);
+  report("link-down");
+  EXPECT_THAT(told({day0 + 7h, wall}),
+              ElementsAre("link-slow 0--1 x1", "link-down 8--1 x1", "link-avoided 7-8 x1"));
+  EXPECT_THAT(told({wall + 1h, wall + 2h}), ElementsAre("link-slow 0--1 x1"));
   run(40 * 24h, 24h);
   EXPECT_THAT(told({day0, wall}), ElementsAre("link-slow 0--1 x1"));
 }

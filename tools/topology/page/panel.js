@@ -154,6 +154,7 @@ class Panel {
     const ends = endPortsOf(place);
     const lids = ends.map(lidsText).filter(Boolean).join(", ") || "none";
     const row = (port) => this.portRow(port, `${port.number}`, port === chosen);
+    const cabled = node.ports.filter((port) => port.peer && (!chosen?.number || port === chosen));
     this.fill(
       placeName(place),
       facts([
@@ -167,6 +168,7 @@ class Panel {
       ]),
       this.routeButton(place),
       this.findingsAt(node.isSwitch && chosen?.number ? [chosen] : node.ports),
+      cabled.length === 1 && pastOf(cabled[0], this.fabric.history),
       section("Ports", table(ports.map(row))),
       unused > 0 && note(`${counted(unused, "port")} with no link`),
     );
