@@ -72,7 +72,8 @@ def test_every_json_field_is_in_the_reference(tmp_path):
     script += [f"weft {words} --json >{number}.json" for number, words in enumerate(reports)]
     subprocess.run([WEFT, "lab", "--", "sh", "-c", "\n".join(script)], cwd=tmp_path, check=False)
 
-    listed = {*quoted_in(DOCS / "json.md"), *quoted_in(DOCS / "daemon.md")}
+    pages = "json.md", "daemon.md", "metrics.md"
+    listed = {word for page in pages for word in quoted_in(DOCS / page)}
     unlisted = {
         words: fields_in(json.loads((tmp_path / f"{number}.json").read_text())) - listed
         for number, words in enumerate(reports)
