@@ -37,7 +37,7 @@ PeerSeal::PeerSeal(mad::Transport& wire, const config::Keys& keys, Nonce nonce)
 }
 
 void PeerSeal::set_keys(const config::Keys& keys) {
-  constexpr std::string_view purpose = "weft peer channel";
+  constexpr std::string_view purpose = "weft-peer-channel";
   const std::string material = key_material(keys);
   hmac_sha256_ctx hash{};
   hmac_sha256_set_key(&hash, material.size(),

@@ -13,8 +13,8 @@ OUR_PROGRAMS = {"weft", "weftd"}
 # Add a program here when the user is first told to run it.
 PROGRAMS = OUR_PROGRAMS | set(
     """dev weft-campaign weft-replay weft-sim
-    apt base64 cat cd cmake cp dmesg dnf echo export git grep groupadd head journalctl kill lspci
-    man modprobe mv rpmbuild sh sleep socat ssh sudo systemctl tar tshark ulimit
+    apt base64 cat cd cmake cp dmesg dnf echo export git grep groupadd head install journalctl
+    kill lspci man modprobe mv pveceph rpmbuild sh sleep socat ssh sudo systemctl tar tshark ulimit
     ip nmcli ping rdma dump_fts iblinkinfo ibnetdiscover ibping ibsrpdm opensm saquery""".split()
 )
 SHELL_KEYWORDS = {"do", "done", "else", "fi", "if", "then", "until", "while"}
@@ -109,7 +109,8 @@ def without_notation(text: str) -> str:
 
 
 def simple_commands(script: str) -> Iterator[list[str]]:
-    """The words of each command in a script, without redirections and assignments."""
+    """The words of each command in a script, without redirections, their text and assignments."""
+    script = re.sub(r"<<(\w+)\n.*?\n\1$", "", script, flags=re.DOTALL | re.MULTILINE)
     for line in script.splitlines():
         line = re.sub(r"(^| )#.*| \d(?=>)", " ", line)
         lexer = shlex.shlex(line + " ;", posix=True, punctuation_chars=True)

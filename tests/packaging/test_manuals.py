@@ -70,7 +70,7 @@ def test_bash_offers_each_commands_own_flags(prefix):
     ("line", "offers"),
     [
         ("weft topo", ["topology"]),
-        ("weft config ", ["show", "import"]),
+        ("weft config ", ["show", "check", "import", "export"]),
         ("weft topology --format s", ["svg", "slurm", "slurm-block"]),
         ("weft topology --format=h", ["html"]),
         ("weft hosts --json --from ", ["default"]),
