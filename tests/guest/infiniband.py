@@ -32,8 +32,8 @@ class Host(Shell):
 
     def take_own_etc(self) -> None:
         self.run(
-            """mkdir /run/etc /run/etc-work
-            mount -t overlay -o lowerdir=/etc,upperdir=/run/etc,workdir=/run/etc-work overlay /etc"""
+            """mkdir /run/etc /run/work
+            mount -t overlay -o lowerdir=/etc,upperdir=/run/etc,workdir=/run/work overlay /etc"""
         )
 
     def take_adapter(self) -> None:

@@ -62,7 +62,7 @@ def unpacked(*packages: str) -> Path:
 
     def build(folder: Path) -> None:
         download(" ".join(packages), folder)
-        shell('for deb in *.deb; do dpkg --fsys-tarfile "$deb" >"$deb.tar"; rm "$deb"; done', folder)
+        shell('for deb in *.deb; do dpkg --fsys-tarfile "$deb" >"$deb.tar"; done; rm *.deb', folder)
 
     return cached("-".join(packages), [], build)
 

@@ -44,7 +44,7 @@ def wait_for_opposite_hosts(ring):
 def pull_and_plug(cluster, ring, cable):
     """The pings of both opposite pairs, and of the cable's own hosts, resume within 5 s."""
     near, far, third = (ring[(cable + step) % 4] for step in range(3))
-    eventually("the cable is used", lambda: "ib1" in near.run(f"ip route get {OWN[far.number]}").out)
+    eventually("it is used", lambda: "ib1" in near.run(f"ip route get {OWN[far.number]}").out)
     pairs = (near, far), (near, third), (far, ring[cable - 1])
     pings = [a.start(f"ping -O -i {PING_INTERVAL} {OWN[b.number]}") for a, b in pairs]
     for ping in pings:

@@ -1,6 +1,6 @@
 """Debian 13's mstreg, which runs on any host with the libraries that are unpacked beside it.
 
-Debian 12's cannot read a register over the fabric: it crashes, or says that the firmware is too old.
+Debian 12's cannot read a register over the fabric: it crashes, or blames the firmware.
 """
 
 import platform

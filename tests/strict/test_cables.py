@@ -1,4 +1,4 @@
-"""`weft cables` and `weft switches --health`, with the vendor's and the standard tools as judges."""
+"""`weft cables` and `weft switches --health`, judged by the vendor's and the standard tools."""
 
 import json
 import math
