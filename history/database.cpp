@@ -15,7 +15,7 @@ namespace {
 constexpr int busy_milliseconds = 10'000;
 
 // A reader leaves SQLite's index of the log alone, so that it needs no right to write, and no room
-// on the disk. A copy of the database has no index yet.
+// on the disk. A copy of the database has no index yet, and may lie where none can be made.
 std::string uri_for_reading(const std::string& path) {
   std::string uri = "file://";
   for (const char letter : std::filesystem::absolute(path).string()) {
@@ -23,8 +23,10 @@ std::string uri_for_reading(const std::string& path) {
   }
   uri.replace(std::string_view{"file://"}.size(), 3, "/");
   std::error_code ignored;
-  const std::string index = std::filesystem::canonical(path, ignored).string() + "-shm";
-  return ::access(index.c_str(), F_OK) == 0 ? uri + "?readonly_shm=1" : uri;
+  const std::filesystem::path file = std::filesystem::canonical(path, ignored);
+  if (std::filesystem::exists(file.string() + "-shm", ignored)) return uri + "?readonly_shm=1";
+  const bool has_log = std::filesystem::exists(file.string() + "-wal", ignored);
+  return has_log || ::access(file.parent_path().c_str(), W_OK) == 0 ? uri : uri + "?immutable=1";
 }
 
 }  // namespace

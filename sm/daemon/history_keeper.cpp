@@ -12,6 +12,7 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ namespace {
 
 constexpr std::size_t most_waiting_events = 4096;
 constexpr std::size_t most_waiting_sample_bytes = 4 << 20;
+constexpr std::uint64_t spare_disk_mebibytes = 16;
 constexpr Duration history_retry_interval = 30s;
 // A nearly full disk takes a write now and then, which is no news.
 constexpr unsigned writes_to_resume = 3;
@@ -67,6 +69,13 @@ void share_directory(const std::string& directory, const std::vector<gid_t>& gro
           {"history-unreadable", directory,
            "cannot be opened to the groups that may use the socket: " + errno_text(errno),
            "Read the history as root."}});
+}
+
+// The samples must not take the room that the state file needs. Some file systems give no size.
+bool is_disk_nearly_full(const std::string& directory) {
+  struct statvfs disk{};
+  return ::statvfs(directory.c_str(), &disk) == 0 && disk.f_blocks > 0 &&
+         disk.f_bavail * disk.f_frsize < spare_disk_mebibytes << 20;
 }
 
 // Drops the oldest, but never the latest sample of a subnet.
@@ -114,7 +123,16 @@ struct HistoryKeeper::Shared {
     const auto report = [&](Finding event) { result.events.push_back(std::move(event)); };
     try {
       make_directory(report);
-      writer.write(taken, Time::clock::now(), limits_now, report);
+      if (result.had_samples && is_disk_nearly_full(directory)) {
+        taken.samples.clear();
+        result.failure = Problem{"history-not-saved", file,
+                                 fmt::format("takes no samples, as its disk has under {} MiB left",
+                                             spare_disk_mebibytes),
+                                 "Free some space, or lower history.max_mib."};
+      }
+      if (!taken.events.empty() || !taken.samples.empty()) {
+        writer.write(taken, Time::clock::now(), limits_now, report);
+      }
     } catch (const Error& error) {
       result.failure = error.problem();
     }

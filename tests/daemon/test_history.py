@@ -187,12 +187,13 @@ def test_a_kill_in_mid_write_loses_no_earlier_sample_and_no_event(subnet, host):
     assert len(host.ask("events")["events"]) == len(logged)
 
 
-def test_a_full_disk_makes_one_warning_and_a_gap(subnet, host):
+@pytest.mark.parametrize("how", ["disk-full", "disk-low"])
+def test_a_full_disk_makes_one_warning_and_a_gap(subnet, host, how):
     host.serve()
     wait_for_samples(host)
     count_errors(subnet, host, "leaf2:2", 5)
     seconds = past_of(host, "leaf2:2")["seconds"]
-    trouble = host.give("disk-full")
+    trouble = host.give(how)
     host.wait_for_log("the history gets a gap")
     subnet.console("pull leaf2:3")
     host.wait_for_log("went down")

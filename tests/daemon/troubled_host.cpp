@@ -6,6 +6,7 @@
 //   class-refused  the kernel will not register the directed-route class
 //   read-only      no directory can be made
 //   disk-full      the history's files cannot grow, and a write that would do so is cut short
+//   disk-low       the disk has one block left
 //   dies-in-write  the process is killed halfway through writing a page of the history
 //   hangs-at-exit  a library's exit handler never returns
 //   sys/...        stands in for that file of /sys
@@ -22,6 +23,7 @@
 #include <rdma/ib_user_mad.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 namespace {
@@ -85,6 +87,13 @@ ssize_t pwrite64(int fd, const void* from, size_t size, off64_t offset) {
   const ssize_t written = next(fd, from, dies || is_full ? size / 2 : size, offset);
   if (dies) raise(SIGKILL);
   return is_full ? refuse_with(ENOSPC) : written;
+}
+
+int statvfs(const char* path, struct statvfs* disk) noexcept {
+  static auto* const next = next_in_line<int(const char*, struct statvfs*)>("statvfs");
+  const int result = next(path, disk);
+  if (has_trouble("disk-low")) disk->f_bavail = 1;
+  return result;
 }
 
 int mkdir(const char* path, mode_t mode) noexcept {
