@@ -37,7 +37,8 @@ def standby(subnet, host_on):
 
 
 def members_of_storage(master):
-    [storage] = [one for one in master.subnet("partitions")["partitions"] if one["name"] == "storage"]
+    partitions = master.subnet("partitions")["partitions"]
+    [storage] = [one for one in partitions if one["name"] == "storage"]
     return sorted(member["name"].split()[0] for member in storage["members"])
 
 
@@ -45,7 +46,7 @@ def codes_in_events(host):
     return [event["code"] for event in host.ask("events")["events"]]
 
 
-def test_a_member_added_by_a_rolling_restart_has_its_partition_after_a_reboot(subnet, host, standby):
+def test_a_member_added_by_a_rolling_restart_keeps_its_partition(subnet, host, standby):
     guids = [f'"{subnet.guid(node)}"' for node in ("node00002", "node00003")]
     for one in host, standby:
         one.config.write_text(STORAGE.format(guids[0]))
@@ -127,7 +128,8 @@ def test_a_drain_outlives_a_killed_master_and_stays_undone_when_it_returns(subne
 
     def spines_in_use():
         nodes = [subnet.lid(f"node0000{number}") for number in range(1, 5)]
-        routes = [subnet.run("ibtracert", "-y", M_KEY, a, b).stdout for a in nodes[::3] for b in nodes]
+        pairs = [(one, other) for one in nodes[::3] for other in nodes]
+        routes = [subnet.run("ibtracert", "-y", M_KEY, *pair).stdout for pair in pairs]
         return {spine for spine in ("spine1", "spine2") if spine in "".join(routes)}
 
     assert host.weft("drain", "spine1").returncode == 0

@@ -58,13 +58,15 @@ void fuzz_cluster_records(const std::string& body) {
 void fuzz_state(const std::string& body) {
   const auto message = sm::decode_state_message(body);
   if (!message) return;
+  if (!sm::decode_state_message(sm::encode_state_message(*message, message->state))) std::abort();
   sm::StoredState ours{.leases = {{Guid{1}, {Lid{4}}}}, .drained = {{Guid{2}, PortNumber{1}}}};
   for (const sm::StoredPart* part : message->parts) {
     sm::stamp(ours, *part);
     sm::merge_part(ours, message->state, *part);
   }
   sm::decode_state(sm::encode_state(ours), "the state");
-  sm::with_policy_in_force(sm::ConfigFile{std::make_shared<const config::Config>()}, ours);
+  const sm::ConfigFile file{std::make_shared<const config::Config>()};
+  with_edits(sm::with_policy_in_force(file, ours)->access, ours.partition_edits);
 }
 
 void fuzz_events(const std::string& body) { sm::decode_event_message(body); }
@@ -79,9 +81,22 @@ void (*const body_readers[])(const std::string&) = {
     [](const std::string& body) { control::decode_passed_reply(body); },
 };
 
+// Random bytes are never JSON, so these start from the seeds, which need no byte that chooses.
+void fuzz_json(const std::string& body) {
+  fuzz_state(body);
+  fuzz_events(body);
+  fuzz_cluster_records(body);
+  control::decode_passed_request("1 " + body);
+  control::decode_passed_reply("1 " + body);
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  if (size > 0 && data[0] == '{') {
+    fuzz_json({data, data + size});
+    return 0;
+  }
   FuzzedDataProvider input{data, size};
   const auto choice = input.ConsumeIntegralInRange<std::size_t>(0, std::size(body_readers));
   if (choice == std::size(body_readers)) {

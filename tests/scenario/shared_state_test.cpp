@@ -71,6 +71,18 @@ TEST(SharedPolicy, ARollingRestartWorksWithKeysButNoSecret) {
   edit_both_files_and_restart(keys_alone);
 }
 
+TEST(SharedPolicy, AnEditOfTheMastersFileTakesEffectThoughItComesBackAsAStandby) {
+  SharingSms bed;
+  bed.start();
+  bed.admit_node4(bed.sm);
+  bed.restart(bed.sm);
+  EXPECT_TRUE(serves(bed.other));
+  EXPECT_TRUE(bed.is_member("node00004"));
+  EXPECT_THAT(differences_on(bed.sm), HasSubstr("Its config is out of date"));
+  bed.restart(bed.other);
+  EXPECT_TRUE(bed.is_member("node00004"));
+}
+
 TEST(SharedPolicy, AnEditOnAStandbyAloneShowsOnAllAndWaitsForAReloadAsTheMaster) {
   SharingSms bed;
   Sm third{bed.network, bed.network.port("node00005"), bed.sm.config};
@@ -334,8 +346,10 @@ TEST(SharedState, AnEditThatAStandbyCannotStoreIsNotCalledDone) {
   EXPECT_THAT(text_of(bed.sm.reload().problems), HasSubstr("node00006 mlx5_0: has not stored"));
 }
 
-TEST(SharedState, ANewMasterHasTheLeasesQuarantinesAndEventsOfTheOldOne) {
+TEST(SharedState, ANewMasterHasTheLeasesAliasesQuarantinesAndEventsOfTheOldOne) {
   SharingSms bed;
+  const Guid owner = bed.network.port("node00002").guid;
+  bed.sm.disk.aliases[owner].emplace(1, Guid{0x0014'0500'0000'0077});
   bed.up();
   const Guid absent = bed.network.port("node00004").guid;
   bed.network.power_off(bed.network.device("node00004"));
@@ -353,6 +367,7 @@ TEST(SharedState, ANewMasterHasTheLeasesQuarantinesAndEventsOfTheOldOne) {
   bed.crash(bed.sm);
 
   EXPECT_EQ(bed.other.disk.leases.at(absent), bed.sm.disk.leases.at(absent));
+  EXPECT_EQ(bed.other.disk.aliases.at(owner), bed.sm.disk.aliases.at(owner));
   EXPECT_THAT(text_of(bed.other.status().problems), HasSubstr("keeps going down"));
   EXPECT_FALSE(bed.carries_routes("spine1"));
   const auto told = [&](std::string_view code) {
