@@ -41,7 +41,7 @@ Duration Election::patience_with(const Inputs& in, const RemoteSm& sm) const {
   const config::Election& config = in.config.election;
   if (sm.contact != Contact::silent || !sm.stamp) return config.patience;
   const Duration usual = patience_with_paused(config);
-  return in.now < is_starved_until_ ? std::max(usual, config.foreign_patience) : usual;
+  return in.now < holds_back_until_ ? std::max(usual, config.foreign_patience) : usual;
 }
 
 // An SM that went silent so recently may only be paused, and would wake up sure of its state.
@@ -176,7 +176,7 @@ Actions Election::decide(const Inputs& in, Master& self) {
   if (self.after_pause == Master::Check::local_port) return {};
   self.after_pause = Master::Check::none;
   if (self.must_look) return {Proceed{}};
-  was_paused_as_master_ = false;
+  was_paused_as_master_ = self.may_be_replaced = false;
 
   const RemoteSm* standby = best_sm(in.remote_sms, SmState::standby);
   const bool is_outranked = standby != nullptr && standby->info.priority > info(in).priority;
@@ -347,10 +347,8 @@ Duration Election::longest_harmless_pause(const Inputs& in, Duration pause) cons
 }
 
 Actions Election::on_pause(const Inputs& in, Duration pause) {
-  constexpr Duration counts_as_starved_for = 1min;
   if (in.now - pause < holds_back_until_) {
     holds_back_until_ = in.now + time_held_back(losses_by_pause_);
-    is_starved_until_ = in.now + counts_as_starved_for;
   }
   auto* self = std::get_if<Master>(&state_);
   was_paused_as_master_ |= self != nullptr;
@@ -369,7 +367,7 @@ Actions Election::on_pause(const Inputs& in, Duration pause) {
     return Actions{paused} + discover(in.now);
   }
   // It stays the master meanwhile, or each pause would make every host register again.
-  self->must_look = true;
+  self->must_look = self->may_be_replaced = true;
   return {paused, RecheckSms{}, LookForMaster{}};
 }
 
@@ -418,6 +416,14 @@ bool Election::may_write() const {
 bool Election::must_look() const {
   const auto* self = std::get_if<Master>(&state_);
   return self != nullptr && self->must_look;
+}
+
+// An SM that has taken over would see a second master, and might hand the subnet straight back.
+bool Election::delays_answer_to(const Inputs& in, Guid poller) const {
+  const auto* self = std::get_if<Master>(&state_);
+  if (self == nullptr || !self->may_be_replaced) return false;
+  const RemoteSm* sm = find_sm(in.remote_sms, poller);
+  return sm == nullptr || sm->in_doubt;
 }
 
 bool Election::is_sweeping() const {

@@ -88,6 +88,7 @@ class Election {
   [[nodiscard]] SmInfo info(const Inputs& in) const;
   [[nodiscard]] bool may_write() const;
   [[nodiscard]] bool must_look() const;
+  [[nodiscard]] bool delays_answer_to(const Inputs& in, Guid poller) const;
   [[nodiscard]] bool is_sweeping() const;
   // The SM that a standby follows, or the second master that a master waits for; else 0.
   [[nodiscard]] Guid leader() const;
@@ -111,7 +112,8 @@ class Election {
     // After a pause, a master writes nothing until it has read its own port and polled the SMs.
     enum class Check { none, local_port, remote_sms };
     Check after_pause{};
-    bool must_look{};  // after a long one, it has to sweep as well
+    bool must_look{};        // after a long one, it has to sweep as well
+    bool may_be_replaced{};  // and until that has shown no other master
     std::optional<Time> outranked_since;
     Guid rival{};  // a second master; nothing is written until one of the two has handed over
     bool is_idle{};
@@ -149,7 +151,7 @@ class Election {
   // An SM that lost the subnet through a pause does not ask for it back until it has run steadily.
   bool was_paused_as_master_{};
   unsigned losses_by_pause_{};
-  Time holds_back_until_{}, is_starved_until_{};
+  Time holds_back_until_{};
 };
 
 // The problem of an SM that its master has sent DISABLE. It has no place yet.

@@ -86,19 +86,30 @@ void ElectionDriver::when_sole_master(Task then) {
 }
 
 void ElectionDriver::on_sm_info(const mad::Packet& packet, const mad::Header& header) {
+  election_.on_polled(context_.now());
+  answer(packet, header);
+}
+
+void ElectionDriver::decide() {
+  run(election_.decide(inputs()));
+  for (const auto& [packet, header] : std::exchange(early_polls_, {})) answer(packet, header);
+}
+
+void ElectionDriver::answer(const mad::Packet& packet, const mad::Header& header) {
   constexpr std::size_t most_early_polls = 16;
   const bool is_get = header.method == mad::Method::get;
-  election_.on_polled(context_.now());
+  const Block data = mad::smp_data(packet.bytes);
+  const SmInfo sender = mad::decode_sm_info(data);
   // An answer with no GUID would be thrown away, so it waits for the end of the first sweep.
-  if (info().port == Guid{}) {
-    if (is_get && early_polls_.size() < most_early_polls) early_polls_.emplace_back(packet, header);
+  if (info().port == Guid{} || (is_get && election_.delays_answer_to(inputs(), sender.port))) {
+    if (!is_get) return;
+    if (early_polls_.size() == most_early_polls) early_polls_.erase(early_polls_.begin());
+    early_polls_.emplace_back(packet, header);
     return;
   }
   const SmInfoAccess access =
       check_m_key(context_, mad::get<std::uint64_t>(packet.bytes, IB_MAD_MKEY_F), is_get);
   if (access == SmInfoAccess::none) return;
-  const Block data = mad::smp_data(packet.bytes);
-  const SmInfo sender = mad::decode_sm_info(data);
   const auto stamp = access == SmInfoAccess::full ? view::stamp_in(data) : std::nullopt;
   if (stamp) hooks_.on_stamp(sender.port, stamp);
   // A starved master may run only between our polls.
@@ -113,20 +124,20 @@ void ElectionDriver::on_sm_info(const mad::Packet& packet, const mad::Header& he
   if (actions) run(*actions);
   SmInfo shown = info();
   if (access != SmInfoAccess::full) shown.key = 0;
-  Block answer = mad::encode_sm_info(shown);
+  Block body = mad::encode_sm_info(shown);
   if (stamp) {
     view::Stamp own = context_.view_stamp;
     own.is_copying = hooks_.is_copying();
-    view::put_stamp(answer, own);
+    view::put_stamp(body, own);
   }
   const mad::Mad response =
-      mad::smp_response(packet.bytes, actions ? 0 : mad::status::bad_value, answer);
+      mad::smp_response(packet.bytes, actions ? 0 : mad::status::bad_value, body);
   context_.transport.send(packet.from, response, {});
 }
 
 void ElectionDriver::hand_over(std::optional<Guid> to, const OutcomeHandler& done) {
   constexpr Duration longest_wait = 1500ms;
-  if (!may_write()) return done(not_the_master(context_));
+  if (state() != SmState::master) return done(not_the_master(context_));
   // A standby may have started or died since it was last polled.
   sms_.doubt_all();
   await_standby(to, context_.now() + longest_wait, done);
@@ -137,6 +148,10 @@ void ElectionDriver::await_standby(std::optional<Guid> to, Time deadline,
   // This is long enough for the trap 144 of an SM that has just started to begin a round.
   constexpr Duration between_tries = 10ms;
   const auto try_once = [=, this] {
+    // A starved master is often in its check after a pause.
+    if (state() == SmState::master && !may_write() && context_.now() < deadline) {
+      return await_standby(to, deadline, done);
+    }
     if (!may_write()) return done(not_the_master(context_));
     const bool awaits_copy = std::ranges::any_of(sms_.all(), [&](const auto& entry) {
       const RemoteSm& sm = entry.second;

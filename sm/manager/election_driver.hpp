@@ -53,7 +53,8 @@ class ElectionDriver {
 
  private:
   [[nodiscard]] Election::Inputs inputs() const;
-  void decide() { run(election_.decide(inputs())); }
+  void decide();
+  void answer(const mad::Packet& packet, const mad::Header& header);
   void run(const Election::Actions& actions);
   void carry_out(Finding finding);
   void carry_out(Election::Sweep sweep);

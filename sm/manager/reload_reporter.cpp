@@ -155,6 +155,7 @@ OutcomeHandler ReloadReporter::with_mastership(const ConfigPointer& file, Outcom
       report(outcome);
     };
     awaiting_takeover_.emplace_back(once);
+    if (master_() != nullptr) return on_master();
     context_.executor.at(context_.now() + longest_move, lifetime_.guard([this, once] {
       if (master_() != nullptr) return;
       awaiting_takeover_.clear();

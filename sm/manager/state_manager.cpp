@@ -31,7 +31,8 @@ StateManager::StateManager(SmContext& context, ElectionDriver& election,
       copied_view_{context, std::move(copied)},
       view_sender_{context, election.remote_sms(), cache_->tables,
                    [this] {
-                     return view::Source{context_.fabric(), cache_->tables, plan()->unicast, *sa_,
+                     return view::Source{context_.fabric(), cache_->tables, plan()->unicast,
+                                         std::bind_front(&sa::Server::registrations_of, sa_.get()),
                                          context_.now()};
                    }},
       audit_{context,
@@ -166,8 +167,9 @@ void StateManager::read_tables() {
     return make_plan();
   }
   auto places = retries_.worth_reading(fabric, cache_->blocks_to_read(fabric, *context_.config()));
-  std::erase_if(places,
-                [&](BlockPlace place) { return cache_->tables.find(fabric, place) != nullptr; });
+  std::erase_if(places, [&](BlockPlace place) {
+    return known_block(fabric, cache_->tables, place) != nullptr;
+  });
   reader_.read(fabric, std::move(places), cache_->tables, [this] {
     if (retries_.note_unanswered(*context_.fabric(), reader_.unanswered(), context_.now())) {
       return sweep_again();

@@ -18,6 +18,12 @@ constexpr std::size_t most_reads_in_a_step = 200;
 
 }  // namespace
 
+const Block* known_block(const Fabric& fabric, const TableCache& tables, BlockPlace place) {
+  const BlockPlace optimized{place.device, place.table, plan::all_inputs | (place.modifier & 0xFF)};
+  const Block* known = place.table == Table::sl_to_vl ? tables.find(fabric, optimized) : nullptr;
+  return known != nullptr ? known : tables.find(fabric, place);
+}
+
 bool block_holds(const Fabric& fabric, const BlockWrite& known, Block read) {
   const BlockPlace place = known.place;
   if (place.table == Table::lft || place.table == Table::mft) {
@@ -124,12 +130,7 @@ bool ViewAudit::holds(const Item& item, PortId port, const Block& read) const {
     return seen.state == known.state && seen.mode == known.mode && seen.settings == known.settings;
   }
   const BlockPlace place{port, Table{raw(item.attribute)}, item.modifier};
-  // An optimized write stands for the tables of all the inputs.
-  const Block* known =
-      place.table == Table::sl_to_vl
-          ? tables_.find(fabric, {port, place.table, plan::all_inputs | (place.modifier & 0xFF)})
-          : nullptr;
-  if (known == nullptr) known = tables_.find(fabric, place);
+  const Block* known = known_block(fabric, tables_, place);
   return known == nullptr || plan::port_of(fabric, place) == no_port ||
          block_holds(fabric, {place, *known}, read);
 }

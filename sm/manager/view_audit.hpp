@@ -10,6 +10,8 @@
 
 namespace weft::sm {
 
+// Null if it is unknown. An optimized SL2VL write stands for the tables of all the inputs.
+const Block* known_block(const Fabric& fabric, const TableCache& tables, BlockPlace place);
 // Whether a block that was read means the same as the one that the device is taken to hold.
 bool block_holds(const Fabric& fabric, const BlockWrite& known, Block read);
 

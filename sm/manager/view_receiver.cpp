@@ -57,9 +57,13 @@ void ViewReceiver::drop() {
   failures_ = 0;
 }
 
+// A reload may have set keys, or taken the secret away.
+void ViewReceiver::drop_if_untrusted() {
+  if (view_ && view_->copy.takes_access() && context_.peers.trust() == Trust::keys) drop();
+}
+
 void ViewReceiver::follow_master() {
-  const bool takes_access = context_.peers.trust() != Trust::keys;
-  if (view_ && view_->copy.takes_access() && !takes_access) drop();
+  drop_if_untrusted();
   const RemoteSm* leader = election_.leader();
   if (election_.state() != SmState::standby || leader == nullptr ||
       !leader->says(SmState::master)) {
@@ -94,12 +98,14 @@ bool ViewReceiver::is_catching_up() const {
 }
 
 bool ViewReceiver::lend_topology() {
+  drop_if_untrusted();
   const CopiedView* whole = whole_view();
   if (whole != nullptr) context_.discovery.adopt(*whole->routes->fabric);
   return whole != nullptr;
 }
 
 std::shared_ptr<CopiedView> ViewReceiver::take() {
+  drop_if_untrusted();
   if (view_) view_->tables_hold = holds();
   std::shared_ptr<CopiedView> taken = view_;
   drop();
@@ -163,17 +169,27 @@ void ViewReceiver::on_reply(const PeerReply& reply) {
   view_->routes_are_current ? fetch_if_due() : verify();
 }
 
+void ViewReceiver::report_copy() const {
+  const char* fault =
+      view_->copy.takes_access()
+          ? "has a copy of the master's view, and so can take over without reading the fabric"
+          : "has a copy of the master's routes. With no keys.secret, a takeover reads the rest";
+  context_.report(Severity::info, at_local_port(*context_.fabric(), {"view-copied", "", fault}));
+}
+
 void ViewReceiver::verify() {
   view_->is_being_verified = true;
   const Time began = context_.now();
   const auto verified = std::make_shared<std::shared_ptr<const plan::LftPlan>>();
-  const Task go_on = lifetime_.guard([this, began, copied = view_.get()] {
-    if (view_.get() != copied) return;
-    // However often the subnet changes, the worker rests for half of the time.
-    next_fetch_ = std::max(next_fetch_, context_.now() + (context_.now() - began));
-    if (view_->routes_are_current) on_new_fabric_();
-    fetch_if_due();
-  });
+  const Task go_on =
+      lifetime_.guard([this, began, copied = view_.get(), is_first = !view_->routes] {
+        if (view_.get() != copied) return;
+        // However often the subnet changes, the worker rests for half of the time.
+        next_fetch_ = std::max(next_fetch_, context_.now() + (context_.now() - began));
+        if (view_->routes_are_current) on_new_fabric_();
+        if (view_->routes_are_current && is_first) report_copy();
+        fetch_if_due();
+      });
   context_.executor.offload(
       [verified, began, copied = view_, previous = view_->routes,
        own_port = context_.discovery.local_guid()] {

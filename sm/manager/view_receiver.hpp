@@ -49,12 +49,14 @@ class ViewReceiver {
 
  private:
   void drop();
+  void drop_if_untrusted();
   void outdate(const view::Stamp& heard);
   [[nodiscard]] bool holds() const;
   void fetch_if_due();
   void on_reply(const PeerReply& reply);
   void retry_later();
   void verify();
+  void report_copy() const;
 
   SmContext& context_;
   const ElectionDriver& election_;

@@ -170,7 +170,7 @@ bool Stream::add_registrations(std::string& records, const Source& source) {
   for (std::size_t ports = 0; !registrations_due_.empty(); ++ports) {
     if (!has_room(records) || ports >= ports_listed_at_once) return false;
     const Guid port = registrations_due_.extract(registrations_due_.begin()).value();
-    encode(records, PortRegistrations{port, source.sa.registrations_of(port)}, source.now);
+    encode(records, PortRegistrations{port, source.registrations_of(port)}, source.now);
   }
   return true;
 }

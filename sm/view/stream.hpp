@@ -2,14 +2,13 @@
 // view, and then whatever has changed. Each reply takes a bounded amount of work.
 #pragma once
 
-#include <map>
+#include <functional>
 #include <memory>
 #include <set>
 #include <string>
 #include <unordered_map>
 
 #include "sm/plan/lft_plan.hpp"
-#include "sm/sa/server.hpp"
 #include "sm/view/messages.hpp"
 
 namespace weft::view {
@@ -19,7 +18,7 @@ struct Source {
   std::shared_ptr<const Fabric> fabric;
   const TableCache& tables;
   std::shared_ptr<const plan::LftPlan> routes;
-  const sa::Server& sa;
+  std::function<sa::Registrations(Guid port)> registrations_of;
   Time now;
 };
 

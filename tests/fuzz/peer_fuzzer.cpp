@@ -9,6 +9,7 @@
 #include "sm/manager/state_merge.hpp"
 #include "sm/manager/state_messages.hpp"
 #include "sm/peers/peer_server.hpp"
+#include "tests/support/view_sample.hpp"
 
 namespace {
 
@@ -71,12 +72,24 @@ void fuzz_state(const std::string& body) {
 
 void fuzz_events(const std::string& body) { sm::decode_event_message(body); }
 
+void fuzz_view(const std::string& body) {
+  static const test::ViewSample sample;
+  view::decode_request(body);
+  Block sm_info{};
+  std::copy_n(body.begin(), std::min(body.size(), sm_info.size()), sm_info.begin());
+  view::stamp_in(sm_info);
+  for (const std::string& reply : {sample.reply() + body, sample.patched(body)}) {
+    if (sample.take_over(reply) == test::ViewSample::Result::unsafe) std::abort();
+  }
+}
+
 // Each takes any bytes without harm.
 void (*const body_readers[])(const std::string&) = {
     fuzz_packing,
     fuzz_cluster_records,
     fuzz_state,
     fuzz_events,
+    fuzz_view,
     [](const std::string& body) { control::decode_passed_request(body); },
     [](const std::string& body) { control::decode_passed_reply(body); },
 };

@@ -42,6 +42,8 @@ def test_the_service_brings_a_subnet_up_reloads_and_outlives_a_hang(host):
     host.run("systemctl daemon-reload; systemctl start weftd")
     host.until("weft status && weft status | grep -q 'master, subnet up'")
     host.until("systemctl show weftd --property=StatusText | grep -q master")
+    assert show("CPUWeight") == "10000"
+    assert host.read(f"/proc/{show('MainPID')}/stat").split()[18] == "-10"
     assert host.run("stat -c %G /run/weft/weftd.sock").out == "adm\n"
     host.until("ls /var/lib/weft/0x*.json")
     assert " warning " not in host.read("/var/log/weft/log")

@@ -312,7 +312,8 @@ TEST(DryRun, OfAReloadSendsNoSetFromMasterOrStandby) {
   for (Sm* sm : {&bed.sm, &bed.other}) {
     bed.network.device("leaf2").port_state_changed = true;
     sm->config.access = storage_partition("node0000[23]");
-    EXPECT_GT(sm->preview().writes, 0U);
+    // An edit to a standby's file alone takes no effect.
+    EXPECT_EQ(sm->preview().writes > 0, sm == &bed.sm);
     EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
   }
 }

@@ -5,11 +5,17 @@
 namespace weft::scenario {
 namespace {
 
+// The port's own agent has answered an SMP.
+bool is_from_adapter(const sim::Message& message) {
+  return message.is_response() && message.bytes[1] == sim::classes::directed &&
+         message.attribute() != attributes::sm_info;
+}
+
 // Counts the packets that one port sends, until it is destroyed.
 struct Sent {
   Sent(sim::Network& network, const sim::Port& port) : network{network} {
     network.tap = [this, &port](const sim::Port& sender, sim::Datagram& packet) {
-      if (&sender != &port) return true;
+      if (&sender != &port || is_from_adapter(packet.message)) return true;
       const std::uint8_t kind = packet.message.bytes[1];
       const bool is_smp = kind == sim::classes::directed || kind == sim::classes::lid_routed;
       if (is_smp && packet.message.attribute() != attributes::sm_info) ++smps;
@@ -55,13 +61,15 @@ void subscribe_to_all(Bed& bed, sim::Port& host) {
   set_at_sa(bed, host, info);
 }
 
-void expect_cheap_takeover(std::string_view shape) {
-  Bed bed{shape, {}};
+TEST(SharedView, ATakeoverSendsAtMostFourPacketsForEachEndPort) {
+  Bed bed{"fat3 8", {}};
   Sm other{bed.network, *bed.network.host_ports().back()};
   bed.sm.config.access = other.config.access = storage_partition("node0000[23]");
+  bed.sm.config.qos.enabled = other.config.qos.enabled = true;
   bed.sm.start().settled();
   other.start().settled();
-  bed.network.run_for(10s);
+  bed.network.run_for(3s);
+  EXPECT_EQ(other.count("view-copied"), 1U);
   const Sent sent{bed.network, other.port};
   bed.mark();
   bed.sm.kill();
@@ -72,9 +80,6 @@ void expect_cheap_takeover(std::string_view shape) {
   EXPECT_EQ(bed.writes_of(attributes::linear), 0U);
   EXPECT_TRUE(serves(other));
 }
-
-TEST(SharedView, ATakeoverSendsAtMostFourPacketsForEachEndPort) { expect_cheap_takeover("fat3 8"); }
-TEST(SharedView, DISABLED_AlsoWith3456Hosts) { expect_cheap_takeover("fat3 24"); }
 
 TEST(SharedView, ServesEveryKindOfTakeoverAndPassesItsAudit) {
   const std::function<void(TwoSms&)> endings[] = {
@@ -106,7 +111,7 @@ TEST(SharedView, CostsNothingWhileIdleAndLittleForAChange) {
   bed.hosts[5].join(sim::ipv4_group(0xE000'0105));
   bed.network.run_for(1s);
   const std::size_t for_join = sent.to_peers;
-  bed.network.pull(bed.network.device("leaf3").ports.back());
+  bed.network.pull(bed.network.device("leaf3-1").ports.back());
   bed.network.run_for(1s);
   EXPECT_LE(for_join, 20U);
   EXPECT_LE(sent.to_peers - for_join, 40U);

@@ -45,12 +45,14 @@ TEST(StarvedMaster, AloneItStaysTheMasterAndStillRepairs) {
 TEST(StarvedMaster, LosesTheSubnetOnceAndGetsItBackOnlyWhenItRunsSteadily) {
   TwoSms bed;
   bed.sm.config = with_priority(5);
-  starve(bed.start().sm, 4s, 60s, 12);
+  // Fewer polls make these many minutes quicker to simulate.
+  bed.sm.config.election.poll_interval = bed.other.config.election.poll_interval = 700ms;
+  starve(bed.start().sm, 4s, 4min, 3);
   EXPECT_EQ(bed.sm.count("master"), 1U);
   EXPECT_EQ(bed.other.count("master"), 1U);
   EXPECT_THAT(bed.sm.log("paused"), HasSubstr("shows priority 0 until it has run for 10 minutes"));
   EXPECT_TRUE(serves(bed.other));
-  bed.network.run_for(10min);
+  bed.network.run_for(6min + 5s);
   EXPECT_TRUE(serves(bed.sm));
 
   starve(bed.sm, 4s, 5s, 1);
@@ -66,7 +68,15 @@ TEST(StarvedMaster, TwoThatAreStarvedInTurnDoNotKeepSwapping) {
     starve(bed.sm, 4s, 2s, 1);
     starve(bed.other, 4s, 2s, 1);
   }
-  EXPECT_LE(bed.sm.count("master") + bed.other.count("master"), 4U);
+  EXPECT_EQ(bed.sm.count("master") + bed.other.count("master"), 2U);
+  EXPECT_TRUE(serves(bed.other));
+}
+
+TEST(StarvedMaster, HandsOverOnRequestStraightAfterAPause) {
+  TwoSms bed;
+  starve(bed.start().sm, 2s, 1us, 1);
+  EXPECT_FALSE(bed.sm.hand_over().refusal);
+  EXPECT_TRUE(serves(bed.other));
 }
 
 TEST(StarvedMaster, ASlowLoopBlamesNoDevice) {

@@ -455,19 +455,43 @@ TEST_F(Master, DiscoversIfItsPortWasSetDuringAPause) {
 TEST_F(Master, StandsByEvenForAWorseMasterThatTookOverDuringAPause) {
   pause(1s);
   answers(higher, master, 0);
-  EXPECT_EQ(decide(), (Steps{"report standby", "enter standby", "trap 144 to 9"}));
+  EXPECT_EQ(decide(), (Steps{"report standby", "enter standby", "report paused", "trap 144 to 9"}));
+  EXPECT_EQ(election.info(in).priority, 0);
+  now += 10min;
+  EXPECT_EQ(election.info(in).priority, 5);
 }
 
-TEST_F(Master, DiscoversAfterAPauseLongerThanThePatience) {
+const Steps looks_for_master{"report paused", "recheck", "look for a master"};
+
+TEST_F(Master, ClaimsNothingAfterALongPauseUntilItHasAskedThePoller) {
+  RemoteSm& other = answers(higher, standby);
+  pause(4s);
+  other.in_doubt = true;
+  EXPECT_TRUE(election.delays_answer_to(in, higher));
+  other.in_doubt = false;
+  EXPECT_FALSE(election.delays_answer_to(in, higher));
+  EXPECT_TRUE(election.delays_answer_to(in, lower));
+  read_local_port(false);
+  election.on_looked();
+  EXPECT_EQ(decide(), proceed);
+  EXPECT_FALSE(election.delays_answer_to(in, lower));
+}
+
+TEST_F(Master, DiscoversAfterAPauseThatAnySmWouldHaveNoticed) {
+  EXPECT_EQ(pause(config.election.foreign_patience + 1ms), (Steps{"report paused", "sweep"}));
+}
+
+TEST_F(Master, LooksForAMasterAfterAPauseLongerThanThePatience) {
   answers(higher, standby);
   EXPECT_EQ(pause(config.election.patience), Steps{"recheck"});
-  EXPECT_EQ(pause(config.election.patience + 1ms), (Steps{"report paused", "sweep"}));
+  EXPECT_EQ(pause(config.election.patience + 1ms), looks_for_master);
+  EXPECT_FALSE(election.may_write());
 }
 
 TEST_F(Master, MayPauseThreeTimesAsLongIfItKnowsOfNoSmAndWasNotPolled) {
   EXPECT_EQ(pause(3 * config.election.patience), Steps{"recheck"});
   election.on_polled(now);
-  EXPECT_EQ(pause(3 * config.election.patience), (Steps{"report paused", "sweep"}));
+  EXPECT_EQ(pause(3 * config.election.patience), looks_for_master);
 }
 
 TEST_F(Master, ShowsPriority0AfterAHandoverByRequestUntilAReload) {
