@@ -50,11 +50,18 @@ void StandbyMonitor::look_again(Duration delay) {
 
 void StandbyMonitor::on_new_view() {
   has_new_view_ = true;
-  if (!is_busy_ && !must_sweep_) look_again(1s);
+  if (!is_busy_ && !must_sweep_ && views_.is_following()) look_again(1s);
 }
 
 void StandbyMonitor::sweep() {
-  const bool is_following = !std::exchange(must_sweep_, false) && views_.is_following();
+  const bool must_sweep = std::exchange(must_sweep_, false);
+  const bool is_following = !must_sweep && views_.is_following();
+  // With no secret the copy cannot stand in for a sweep, but it still shows when none is needed.
+  const auto version = views_.subnet_version();
+  const bool is_unchanged = std::exchange(swept_version_, version) == version && version;
+  if (is_unchanged && !must_sweep && !is_following && !idle_check_.is_waiting()) {
+    return look_again(10s);
+  }
   if (is_following && !(has_new_view_ && views_.lend_topology())) {
     const bool is_current = views_.whole_view() != nullptr;
     if (is_current) idle_check_.on_sweep(election_.leader());

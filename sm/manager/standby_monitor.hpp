@@ -34,6 +34,7 @@ class StandbyMonitor {
   mad::Batch queries_;
   IdleMasterCheck idle_check_;
   Alarm sweep_alarm_, sa_alarm_;
+  std::optional<view::Stamp> swept_version_;
   Time sweep_started_{};
   bool is_busy_{}, must_sweep_{}, has_new_view_{};
   Time next_view_{};

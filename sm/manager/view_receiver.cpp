@@ -84,6 +84,11 @@ const CopiedView* ViewReceiver::whole_view() const {
   return holds() && view_->routes_are_current && view_->copy.takes_access() ? view_.get() : nullptr;
 }
 
+std::optional<view::Stamp> ViewReceiver::subnet_version() const {
+  if (!holds()) return std::nullopt;
+  return view::Stamp{.epoch = stamp_.epoch, .subnet = stamp_.subnet};
+}
+
 bool ViewReceiver::is_following() const {
   constexpr Duration longest_gap = 10s;
   return view_ && view_->routes && view_->copy.takes_access() &&

@@ -38,6 +38,8 @@ class ViewReceiver {
 
   // Null unless the copy holds, and may stand in for a sweep.
   [[nodiscard]] const CopiedView* whole_view() const;
+  // Null unless the copy holds. It changes with anything but multicast and registrations.
+  [[nodiscard]] std::optional<view::Stamp> subnet_version() const;
   // Whether it held a moment ago, so that it is likely to again.
   [[nodiscard]] bool is_following() const;
   // A handover would do well to wait a moment.

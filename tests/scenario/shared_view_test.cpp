@@ -247,8 +247,10 @@ TEST(SharedView, WithKeysOnlyASecretSharesWhatGivesAccess) {
     bed.sm.config.keys = bed.other.config.keys = {.m_key = 5, .m_key_protection = 2};
     if (has_secret) bed.sm.config.keys.secret = bed.other.config.keys.secret = std::string(32, 's');
     register_service(bed, bed.start().network.port("node00003"), 1, 0xFFFF'FFFF);
-    bed.network.run_for(1s);
+    bed.network.run_for(12s);
     const std::uint64_t heavy_sweeps = bed.other.status().full_sweeps;
+    bed.network.run_for(25s);
+    EXPECT_EQ(bed.other.status().full_sweeps, heavy_sweeps) << "an idle standby does not sweep";
     bed.sm.kill();
     ASSERT_TRUE(serves(bed.other, 1s));
     EXPECT_EQ(bed.other.manager->sa_server()->statistics().services, has_secret ? 1U : 0U);
