@@ -17,15 +17,15 @@ HOSTS = 648
 POLL_INTERVAL = 0.25
 
 
-def wait_for_event(manager: Manager, code: str) -> None:
-    wait_for(lambda: code in manager.log.read_text(), code, 600)
+def wait_for_log(manager: Manager, text: str) -> None:
+    wait_for(lambda: text in manager.log.read_text(), text, 600)
 
 
 def start_pair(subnet: Subnet, name: str) -> tuple[Manager, Manager]:
     master = bring_up(subnet, name, "--priority", "5")
     standby = MANAGERS[name](subnet, "--priority", "1", host=subnet.hosts[len(subnet.hosts) // 2])
     if name == "weftd":
-        wait_for_event(standby, "view-copied")
+        wait_for_log(standby, "has a copy")
     subnet.wait_until_standby(standby)
     return master, standby
 
@@ -65,7 +65,7 @@ def measure_at_scale(bench: Bench, hosts: int) -> dict[str, float]:
 
         before, cpu, start = standby.sent(), cpu_seconds(standby.process.pid), time.monotonic()
         master.process.kill()
-        wait_for_event(standby, "subnet-up")
+        wait_for_log(standby, "subnet: is up")
         seconds = time.monotonic() - start
         after, cpu = standby.sent(), cpu_seconds(standby.process.pid) - cpu
 

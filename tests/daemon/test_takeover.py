@@ -15,7 +15,7 @@ def start_pair(subnet, host, standby, settings=""):
     master = host.serve("--priority", "5")
     subnet.start_hosts()
     second = standby.serve("--record", "record", state="standby")
-    standby.wait_for_log("view-copied")
+    standby.wait_for_log("has a copy")
     return master, second
 
 
@@ -24,7 +24,7 @@ def test_a_takeover_goes_by_the_copied_view_and_its_record_replays(subnet, host,
     master, second = start_pair(subnet, host, standby, SECRET)
     master.kill()
     standby.wait_for_states("master")
-    assert standby.logged("view-adopted") == 1
+    assert standby.logged("is as the last master left it") == 1
     subnet.wait_until_up("node00004")
     stop(second)
     replay = standby.run(BUILD / "tests/weft-replay", "record")
@@ -39,10 +39,10 @@ def test_a_master_that_slept_through_a_takeover_leaves_the_subnet_alone(subnet, 
     standby.wait_for_states("master")
     master.send_signal(signal.SIGCONT)
     host.wait_for_log("shows priority 0")
-    host.wait_for_log("view-copied")
+    host.wait_for_log("has a copy")
     host.wait_for_states("standby")
     assert standby.logged("hands the subnet over") == 0
-    assert host.logged("node-silent") == 0
+    assert "node-silent" not in host.weft("events", "--json").stdout
 
     assert host.weft("reload").returncode == 0
     host.wait_for_states("master")
