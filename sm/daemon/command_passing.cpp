@@ -13,6 +13,7 @@ namespace weft::weftd {
 namespace {
 
 std::optional<KnownSm> master_above(const sm::Status& status) {
+  if (status.monitor) return std::nullopt;  // it has no channel to any SM
   if (status.state != SmState::standby && status.state != SmState::not_active) return std::nullopt;
   for (const KnownSm& known : status.managers) {
     if (known.state == SmState::master && !known.ignored) return known;

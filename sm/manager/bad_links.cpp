@@ -105,9 +105,9 @@ std::string hold_in_words(Duration hold) {
 void report_kept(SmContext& context, PortId end, const std::string& why) {
   const Fabric& fabric = *context.fabric();
   if (!context.flapping_links.note_kept(fabric, end)) return;
-  context.report(
-      Severity::info,
-      plan::at_cable(fabric, end, {"link-kept", "", "is bad, but stays in the routes, as " + why}));
+  context.report(Severity::info,
+                 plan::at_cable(fabric, std::min(end, fabric[end].peer),
+                                {"link-kept", "", "is bad, but stays in the routes, as " + why}));
 }
 
 }  // namespace

@@ -46,8 +46,11 @@ void CableNotes::read(std::shared_ptr<const Fabric> fabric, const Problem& probl
   reading.fabric = std::move(fabric);
   reading.problem = problem;
   reading.done = std::move(done);
-  const auto port =
-      problem.ports.empty() ? std::nullopt : reading.fabric->find_port(problem.ports.front());
+  // The host at one end of a link that is down is no longer in the fabric.
+  std::optional<PortId> port;
+  for (const PortKey key : problem.ports) {
+    if (!port) port = reading.fabric->find_port(key);
+  }
   if (port) {
     discovery::read_cable(reading.batch, *reading.fabric, *port,
                           [this, &reading](const std::optional<discovery::CableIdentity>& cable) {

@@ -238,14 +238,17 @@ void CounterTrends::check_silence(const CounterSample& sample, std::vector<Findi
     return fabric[port.port()].node != fabric[fabric.origin()].node &&
            link_is_active(fabric, port.port()) && !fabric.node_of(port.port()).silent;
   };
-  const bool is_silent = !has_remote_answer(sample) && std::ranges::any_of(sample.ports, was_asked);
+  // If the local node is silent too, these are devices that have no counters.
+  const bool is_silent = std::ranges::any_of(sample.ports, &PortSample::answered) &&
+                         !has_remote_answer(sample) && std::ranges::any_of(sample.ports, was_asked);
   silent_samples_ = is_silent ? silent_samples_ + 1 : 0;
   if (silent_samples_ < samples_to_report) return;
   findings.push_back(
       {Severity::warning,
        {"counters-silent", name_of(fabric, fabric.origin()),
         "gets no counters from any other node, so their errors are not watched",
-        "Make this port a full member of the default partition.", fabric.keys({fabric.origin()})}});
+        "If this port is a limited member of the default partition, make it a full one.",
+        fabric.keys({fabric.origin()})}});
 }
 
 }  // namespace weft::watch

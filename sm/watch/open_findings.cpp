@@ -18,6 +18,7 @@ constexpr int quiet_intervals_to_clear = 20;
 constexpr int intervals_to_forget_a_link = 240;
 // A flood of findings must not overrun the event program.
 constexpr std::size_t most_events_a_second = 16;
+constexpr Duration wait_for_link = 10s;
 constexpr std::size_t most_stored_findings = 2000;
 
 bool comes_from_counters(const Code& code) {
@@ -169,6 +170,9 @@ void OpenFindings::read_cable(const FindingKey& key, Open& open, const Circumsta
                                                quiet_intervals_to_clear * now.interval;
   if (is_known || open.reads_cable || !cables_.has_room()) return;
   if (open.cable_read && (open.link_gone || !open.is_seen)) return;
+  // A flapping link is found as it goes down, when neither end may be able to name its cable.
+  const auto ends = link_of(open.finding.what);
+  if (ends && !has_link(*now.fabric, *ends) && executor_.now() - open.since < wait_for_link) return;
   open.reads_cable = true;
   cables_.read(now.fabric, open.finding.what, [this, key](CableNote note) {
     const auto found = open_.find(key);

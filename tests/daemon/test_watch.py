@@ -1,6 +1,8 @@
 """weftd watches the fabric by itself: as the master, and as a monitor under OpenSM."""
 
 import json
+import re
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -43,12 +45,17 @@ CLEARED = [(code, True) for code, _ in BOTH]
 
 
 def assert_one_command_tells_all(host):
-    lines = host.weft("events").stdout.splitlines()
-    [errors] = [line for line in lines if "is damaging packets" in line]
-    [narrow] = [line for line in lines if "2.5 Gb/s" in line]
+    def told(code):
+        report = host.weft("doctor", "--since", "1h").stdout
+        return [part for part in report.split("\n\n") if part.startswith(f"warning {code}: ")]
+
+    wait_for(lambda: told("link-errors") and told("link-narrow"), "the history to have both")
+    [errors], [narrow] = told("link-errors"), told("link-narrow")
     assert "leaf1 port 2 <-> node00002" in errors and "MCP1600-E002, serial number MT0001" in errors
     assert "leaf2 port 2 <-> node00004" in narrow and "MCP1600-E003, serial number MT0002" in narrow
-    assert errors[:2] == narrow[:2] == "20"
+    for part in errors, narrow:
+        [when] = re.findall(r"since (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", part)
+        assert timedelta() <= datetime.now() - datetime.fromisoformat(when) < timedelta(minutes=5)
 
 
 def test_the_nights_faults_are_told_once_even_across_a_restart(subnet, host):

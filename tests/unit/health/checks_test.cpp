@@ -181,7 +181,8 @@ TEST_F(Doctor, LetsNoSlowCableHideAFaultThatItCannotCause) {
   subnet.sa_is_silent = true;
   set_pkeys(at("node00003"), {0x8002});
   EXPECT_EQ(verdict("2031-03-09 link-slow"),
-            (Lines{"no-sa @ node00001 mlx5_0", "partition-no-default @ node00003 mlx5_0"}));
+            (Lines{"no-sa @ node00001 mlx5_0", "partition-no-default @ node00003 mlx5_0",
+                   "(partitions-unprotected @ mlx5_0 port 1)"}));
 }
 
 TEST_F(Doctor, TakesAnUnreadTableForNoMissingRoute) {
@@ -379,7 +380,8 @@ TEST_F(Doctor, FindsHostsThatCanTalkOnlyToTheManager) {
 
 TEST_F(Doctor, FindsAHostOutsideTheDefaultPartition) {
   set_pkeys(at("node00003"), {0x8002});
-  EXPECT_EQ(verdict(), Lines{"partition-no-default @ node00003 mlx5_0"});
+  EXPECT_EQ(verdict(), (Lines{"partition-no-default @ node00003 mlx5_0",
+                              "(partitions-unprotected @ mlx5_0 port 1)"}));
 }
 
 TEST_F(Doctor, FindsAKeyThatTheSwitchPortDrops) {

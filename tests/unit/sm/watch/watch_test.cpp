@@ -132,6 +132,16 @@ TEST(Watch, TakesAPulledCablesBurstOfErrorsForNoFaultButFlappingForOne) {
   EXPECT_THAT(bed.events, ElementsAre("+link-flapping"));
 }
 
+TEST(Watch, NamesTheCableOfALinkThatIsDownWhenItIsFoundToFlap) {
+  Watched bed{"star 3"};
+  for (int i = 0; i < 3; ++i) {
+    bed.retrain(bed.network.port("node00003"), four_lanes);
+    bed.network.run_for(3s);
+  }
+  EXPECT_THAT(bed.events, ElementsAre("+link-flapping"));
+  EXPECT_THAT(bed.text, HasSubstr("serial number"));
+}
+
 TEST(Watch, RaisesASilencedFindingOnlyWhenItsSilenceEnds) {
   Watched bed{"star 3"};
   bed.is_silenced = true;
@@ -185,6 +195,22 @@ TEST(Sampling, SilentHostsDelayNoSampleForLong) {
   const auto answered = std::ranges::count_if(sample.ports, &discovery::PortSample::answered);
   EXPECT_EQ(answered, sample.ports.size() - 150);
   EXPECT_EQ(bed.window->counters().sent - sent, answered + 2 * 64);
+}
+
+TEST(Sampling, WarnsThatNoOtherNodeAnswersOnlyIfTheLocalOneDoes) {
+  Watched bed{"pair"};
+  discovery::CounterSample sample = *bed.watcher->sample();
+  const PortId own = sample.fabric->origin();
+  const auto findings_without = [&](PortId silent) {
+    for (discovery::PortSample& port : sample.ports) {
+      if (port.port() == silent) port = discovery::PortSample{silent};
+    }
+    watch::CounterTrends trends;
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(trends.judge(sample, 60).findings.size(), 0);
+    return trends.judge(sample, 60).findings.size();
+  };
+  EXPECT_EQ(findings_without((*sample.fabric)[own].peer), 1);
+  EXPECT_EQ(findings_without(own), 0);
 }
 
 TEST(Sampling, MakesNoFalseIncrements) {
