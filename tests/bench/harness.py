@@ -38,9 +38,16 @@ def bring_up(subnet: Subnet, name: str, *flags: str) -> Manager:
     return manager
 
 
-def react(subnet: Subnet, manager: Manager, command: str, attribute: str) -> dict[str, float]:
+def react(
+    subnet: Subnet,
+    manager: Manager,
+    command: str,
+    attribute: str,
+    wait_for_moment: Callable[[], None] = lambda: None,
+) -> dict[str, float]:
     """Gives ibsim a command, and times the manager's last write of the attribute after it."""
     before = manager.wait_until_quiet(1)
+    wait_for_moment()
     start = time.monotonic()
     subnet.console(command)
     wait_for(lambda: manager.sent().sets[attribute] > before.sets[attribute], "a reaction", 120)

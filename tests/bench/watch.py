@@ -1,6 +1,6 @@
 """What it costs a master to watch the counters, on ibsim: weftd with no config, and with
-`monitoring.interval = "0s"`. CPU and memory are taken over three samples, and the pulled cables are
-the median of three."""
+`monitoring.interval = "0s"`. CPU and memory are taken over three samples. The time to mend is the
+median of five cables, each pulled while a sample is being read."""
 
 import re
 import time
@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.bench.harness import Bench, print_comparison, react
 from tests.common import wait_for
-from tests.ibsim.bed import cpu_seconds
+from tests.ibsim.bed import Manager, cpu_seconds
 
 SAMPLES = 3
 
@@ -20,7 +20,17 @@ def resident_mebibytes(pid: int) -> float:
     return int(found[1]) / 1024
 
 
-def measure(bench: Bench, hosts: int, settings: str) -> dict[str, float]:
+def is_sampling(manager: Manager) -> bool:
+    """The SM's own light sweeps are shorter than this."""
+    for _ in range(3):
+        before = manager.sent().packets
+        time.sleep(0.05)
+        if manager.sent().packets - before < 50:
+            return False
+    return True
+
+
+def measure(bench: Bench, hosts: int, settings: str, samples: bool) -> dict[str, float]:
     config = bench.folder / "weft.toml"
     config.write_text(settings)
     with bench.fat_tree(hosts) as subnet:
@@ -40,15 +50,19 @@ def measure(bench: Bench, hosts: int, settings: str) -> dict[str, float]:
             "MiB resident, at most": peak,
             "packets a second": (manager.sent().packets - before.packets) / seconds,
         }
-        cables = [subnet.trunks[len(subnet.trunks) * seventh // 7] for seventh in (1, 3, 5)]
-        repairs = [react(subnet, manager, f"Unlink {cable}", "LFT") for cable in cables]
+
+        def wait_for_sample() -> None:
+            wait_for(lambda: not samples or is_sampling(manager), "a sample", 3 * interval)
+
+        cables = [subnet.trunks[len(subnet.trunks) * part // 11] for part in (1, 3, 5, 7, 9)]
+        repairs = [react(subnet, manager, f"Unlink {c}", "LFT", wait_for_sample) for c in cables]
         return figures | {"ms to mend a pulled cable": median(r["milliseconds"] for r in repairs)}
 
 
 def run(bench: Bench) -> None:
     hosts = bench.hosts(3456)
-    watching = measure(bench, hosts, '[monitoring]\ninterval = "5s"\n' if bench.small else "")
-    idle = measure(bench, hosts, '[monitoring]\ninterval = "0s"\n')
+    watching = measure(bench, hosts, '[monitoring]\ninterval = "5s"\n' if bench.small else "", True)
+    idle = measure(bench, hosts, '[monitoring]\ninterval = "0s"\n', False)
     print_comparison(f"{hosts:,} hosts", {"watching": watching, "not watching": idle})
     cpu, memory = (watching[name] - idle[name] for name in list(idle)[:2])
     print(f"Watching costs {cpu:.2f}% of a core, and {memory:.1f} MiB.\n")

@@ -93,7 +93,8 @@ def test_with_no_config_the_event_program_hears_within_30_seconds(subnet, host):
 
 
 def past_findings(host):
-    return sorted((one["code"], one["cleared"]) for one in host.ask("events")["events"] if "cleared" in one)
+    events = host.ask("events")["events"]
+    return sorted((one["code"], one["cleared"]) for one in events if "cleared" in one)
 
 
 def test_a_finding_is_raised_once_and_cleared_once_across_a_takeover(subnet, host, host_on):
