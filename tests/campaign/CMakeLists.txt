@@ -1,4 +1,5 @@
-add_library(campaign_core STATIC campaign.cpp device_faults.cpp invariants.cpp)
+add_library(campaign_core STATIC
+  administrator.cpp campaign.cpp device_faults.cpp invariants.cpp ledger.cpp orders.cpp)
 target_link_libraries(campaign_core PUBLIC scenario_rig)
 
 add_executable(weft-campaign main.cpp)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fabric/shapes.hpp"
+#include "tests/campaign/administrator.hpp"
 #include "tests/campaign/device_faults.hpp"
 #include "tests/campaign/invariants.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 using scenario::Sm;
 
 constexpr unsigned faults_in_a_storm = 14;
+constexpr unsigned chores_in_a_day = 5;
 constexpr Duration longest_calm = 120s;
 
 Fabric some_fabric(std::uint64_t seed) {
@@ -40,12 +42,19 @@ class Campaign {
   Report run() {
     if (dice_.chance(0.3)) trace(device_faults_->inject(pick(network_.devices())));
     for (Sm& sm : sms_) {
-      sm.start();
+      administrator_->start(sm);
       network_.run_for(dice_.up_to(1s));
     }
+    keep_looking();
+    if (dice_.chance(0.5)) network_.run_for(6s);
     for (unsigned i = 0; i < faults_in_a_storm; ++i) {
+      while (dice_.chance(0.35)) {
+        administrator_->begin_chore();
+        wait_a_while();
+      }
       strike();
-      network_.run_for(dice_.up_to(dice_.one_of<Duration>({2ms, 300ms, 4s})));
+      administrator_->look();
+      wait_a_while();
     }
     // First with the cables as they are, which may leave several subnets, and with some devices
     // still faulty. Then with every cable back and no fault.
@@ -55,6 +64,7 @@ class Campaign {
     trace("every cable is back");
     trace(device_faults_->clear_some(1));
     if (failures.empty()) failures = calm();
+    if (failures.empty()) failures = work_for_a_day();
     return {failures + checker_->failures() + network_.journal.complaints(), story_};
   }
 
@@ -63,10 +73,15 @@ class Campaign {
     config::Config config;
     config.subnet.lmc = dice_.chance(0.2) ? 1 : 0;
     if (dice_.chance(0.2)) config.keys = {.m_key = 0xC0FFEE, .m_key_protection = 2};
-    InvariantChecker::Members members;
-    if (dice_.chance(0.5)) {
-      config.access = scenario::storage_partition("node0000[12]");
-      members = {&network_.device("node00001"), &network_.device("node00002")};
+    if (config.keys.m_key != 0 && dice_.chance(0.7)) config.keys.secret = std::string(32, 's');
+    const bool is_open = dice_.chance(0.3);
+    const bool edits_partitions =
+        !is_open && dice_.chance(0.8) && (config.keys.m_key == 0 || !config.keys.secret.empty());
+    Orders::File file;
+    if (!is_open) {
+      file = {{&network_.port("node00001"), full_member}, {&network_.port("node00002"), full_member}};
+      config.access =
+          edits_partitions ? access_of(file, 0) : scenario::storage_partition("node0000[12]");
     }
     std::set<const sim::Port*> taken;
     const std::size_t count = std::min<std::size_t>(2 + dice_.below(2), network_.devices().size());
@@ -78,12 +93,18 @@ class Campaign {
         if (options_.keeps_trace)
           trace(fmt::format("  [{}] {}", port.name(), to_string(event.what)));
       };
-      trace(fmt::format("{} has an SM of priority {}", port.name(), config.election.priority));
+      sms_.back().sync_time = dice_.one_of<Duration>({1ms, 20ms, 200ms});
+      trace(fmt::format("{} has an SM of priority {}, whose disk takes {} ms", port.name(),
+                        config.election.priority, sms_.back().sync_time / 1ms));
     }
     std::set<const sim::Device*> with_sms;
     for (const sim::Port* port : taken) with_sms.insert(port->device);
     device_faults_.emplace(network_, dice_, std::move(with_sms));
-    checker_.emplace(std::move(members), std::move(taken));
+    orders_.emplace(network_, sms_, std::move(file));
+    administrator_.emplace(
+        network_, dice_, sms_, *orders_, edits_partitions,
+        Administrator::Hooks{std::bind_front(&Campaign::trace, this), options_.before_start});
+    checker_.emplace(*orders_, is_open, std::move(taken));
     for (Sm& sm : sms_)
       sm.on_store = [this, &sm] { checker_->on_leases(sm.disk.leases, network_.now()); };
   }
@@ -91,6 +112,52 @@ class Campaign {
   template <typename Items>
   auto pick(Items& items) -> decltype(items[0]) {
     return items[dice_.below(items.size())];
+  }
+
+  void keep_looking() {
+    administrator_->look();
+    network_.clock.after(250ms, [this] { keep_looking(); });
+  }
+
+  void wait_a_while() { network_.run_for(dice_.up_to(dice_.one_of<Duration>({2ms, 300ms, 4s}))); }
+
+  // On a sound fabric most chores are acknowledged, so the checks that follow each are exact.
+  std::string work_for_a_day() {
+    for (unsigned i = 0; i < chores_in_a_day; ++i) {
+      if (dice_.chance(0.1)) {
+        start_all();
+        administrator_->roll_out_edit();
+      } else {
+        administrator_->begin_chore();
+      }
+      // The mishap comes straight after the reply, or else in the middle of the chore.
+      network_.run_until([this] { return administrator_->why_waiting().empty(); },
+                         dice_.chance(0.8) ? 20s : dice_.up_to(300ms), 1ms);
+      suffer_mishap();
+      if (std::string why = settle(2); !why.empty()) return why;
+    }
+    return calm();
+  }
+
+  void suffer_mishap() {
+    const auto master = std::ranges::find_if(sms_, [](Sm& sm) { return sm.is(SmState::master); });
+    const std::uint64_t mishap = master == sms_.end() ? 0 : dice_.below(6);
+    if (mishap == 1) hand_over(*master);
+    if (mishap == 2) reboot(*master->port.device);
+    if (mishap == 3 || mishap == 4) end_or_start(*master);
+    for (Sm& sm : sms_) {
+      if (mishap == 5 && sm.is_running()) end_or_start(sm);
+    }
+    if (dice_.chance(0.5)) reboot(*pick(orders_->hosts)->device, false);
+    administrator_->look();
+    network_.run_for(dice_.up_to(1s));
+    for (Sm& sm : sms_) {
+      if (!sm.is_running() && dice_.chance(0.6)) end_or_start(sm);
+    }
+    while (std::ranges::none_of(sms_, &Sm::is_running)) {
+      network_.run_for(500ms);
+      if (Sm& sm = pick(sms_); !sm.is_running()) end_or_start(sm);
+    }
   }
 
   void strike() {
@@ -132,9 +199,10 @@ class Campaign {
     cable.peer != nullptr ? network_.pull(cable) : network_.plug(cable);
   }
 
-  void reboot(sim::Device& device) {
+  void reboot(sim::Device& device, bool may_stay_silent = true) {
     if (!device.powered) return;
-    const Duration silence = device_faults_->silence_after_reboot(device);
+    const Duration silence =
+        may_stay_silent ? device_faults_->silence_after_reboot(device) : Duration{};
     trace(
         fmt::format("{} reboots, and is then silent for {} ms", device.description, silence / 1ms));
     checker_->on_power_off(device);
@@ -144,8 +212,7 @@ class Campaign {
   void end_or_start(Sm& sm) {
     if (!sm.port.device->powered) return;
     trace(fmt::format("the SM on {} {}", sm.port.name(), sm.is_running() ? "is killed" : "starts"));
-    if (sm.is_running()) return sm.kill();
-    sm.start();
+    sm.is_running() ? sm.kill() : administrator_->start(sm);
   }
 
   void pause_or_resume(Sm& sm) {
@@ -172,6 +239,7 @@ class Campaign {
     for (Sm& sm : sms_) {
       if (&sm.port != write.sender || !sm.is_running() || sm.process->is_paused()) continue;
       ambush_.kills ? end_or_start(sm) : pause_or_resume(sm);
+      administrator_->look();
     }
   }
 
@@ -188,30 +256,46 @@ class Campaign {
     network_.faults = {};
     ambush_ = {};
     network_.run_for(2s);
+    start_all();
+    return settle(3);
+  }
+
+  void start_all() {
     for (Sm& sm : sms_) {
-      if (!sm.is_running()) sm.start();
-      sm.process->resume();
+      if (!sm.is_running()) end_or_start(sm);
+      if (sm.is_running()) sm.process->resume();
     }
-    // The subnet must also stay up.
+  }
+
+  // The subnet must also stay up, for this many checks.
+  std::string settle(unsigned checks) {
     unsigned checks_passed = 0;
     std::string why;
     for (const Time end = network_.now() + longest_calm;
-         checks_passed < 3 && network_.now() < end;) {
+         checks_passed < checks && network_.now() < end;) {
       network_.run_for(1s);
       const std::string now = why_not_right();
       checks_passed = now.empty() ? checks_passed + 1 : 0;
       if (!now.empty()) why = now;
     }
-    return checks_passed < 3 ? why + "\n" : "";
+    return checks_passed < checks ? why + "\n" : "";
   }
 
   std::string why_not_right() {
     const auto is_booting = [&](const sim::Device& device) {
+      if (!device.powered) return true;
       return device.booting_until && *device.booting_until < network_.now() + longest_calm;
     };
     if (std::ranges::any_of(network_.devices(), is_booting)) return "a device is still booting";
-    std::string why = device_faults_->any() ? "" : why_not_recovered(network_, sms_, hosts_);
+    std::string why = administrator_->why_waiting();
+    if (why.empty() && !device_faults_->any()) why = why_not_recovered(network_, sms_, hosts_);
     if (why.empty()) why = checker_->why_not_contained(network_, sms_);
+    const bool is_whole =
+        !device_faults_->any() && std::ranges::all_of(cables_, &sim::Port::link_is_up);
+    for (const Sm& sm : sms_) {
+      if (!why.empty() || !is_whole || !sm.is(SmState::master)) continue;
+      why = orders_->why_not_drained(orders_->index_of(sm.port));
+    }
     return why;
   }
 
@@ -235,6 +319,8 @@ class Campaign {
   std::string story_;
   std::string complaints_;  // as last traced
   std::deque<Sm> sms_;
+  std::optional<Orders> orders_;
+  std::optional<Administrator> administrator_;
   std::optional<InvariantChecker> checker_;
   std::optional<DeviceFaults> device_faults_;
   Ambush ambush_;

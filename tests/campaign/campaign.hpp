@@ -1,12 +1,12 @@
-// One seed drives several SMs through random faults, and then through a quiet time in which the
-// subnet must recover. Everything follows from the seed, so a failure replays exactly.
+// One seed drives several SMs through random faults and chores, through a quiet time in which the
+// subnet must recover, and then through a day's chores. Everything follows from the seed, so a failure replays exactly.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <string>
 
-#include "tests/sim/network.hpp"
+#include "tests/scenario/rig/sm.hpp"
 
 namespace weft::campaign {
 
@@ -15,6 +15,8 @@ struct Options {
   bool keeps_trace{};  // fill in Report::story
   // Alters packets on the wire, as a bug in the manager would.
   std::function<bool(const sim::Port& sender, sim::Datagram&)> bug;
+  // Sees each SM just before it starts, and may alter its disk as a bug would have.
+  std::function<void(scenario::Sm&)> before_start;
 };
 
 struct Report {

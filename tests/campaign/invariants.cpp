@@ -63,7 +63,7 @@ std::string why_not_served(const std::set<const sim::Port*>& piece,
 void InvariantChecker::on_write(const sim::Write& write) {
   if (write.port == nullptr) return;
   check_lid(write.device->is_switch() ? write.device->ports[0] : *write.port, write.when);
-  if (members_ && !write.device->is_switch()) check_keys(*write.port);
+  if (!is_open_ && !write.device->is_switch()) check_keys(*write.port, *write.sender);
 }
 
 void InvariantChecker::on_power_off(const sim::Device& device) {
@@ -111,37 +111,80 @@ void InvariantChecker::on_claim(const sim::Port& port, LidRange lids) {
   }
 }
 
-void InvariantChecker::check_keys(const sim::Port& port) {
-  if (port.state != PortState::active) return;
-  for (const PKey key : port.pkeys) {
-    const bool allowed = partition_of(key) == default_partition
-                             ? !is_full_member(key) || sm_ports_.contains(&port)
-                             : !is_valid(key) || members_->contains(port.device);
-    if (!allowed) failures_ += fmt::format("a partition is open: {} has {}\n", port.name(), key);
+// A key that an Active port already had is no fault of this write's.
+void InvariantChecker::check_keys(const sim::Port& port, const sim::Port& sender) {
+  const std::vector<PKey> before = std::exchange(
+      keys_in_use_[&port], port.state == PortState::active ? port.pkeys : std::vector<PKey>{});
+  for (const PKey key : keys_in_use_[&port]) {
+    if (!is_valid(key) || std::ranges::count(before, key) > 0) continue;
+    const unsigned level = is_full_member(key) ? full_member : limited_member;
+    const bool allowed =
+        partition_of(key) == default_partition
+            ? level == limited_member || sm_ports_.contains(&port)
+            : level <= *orders_.levels(orders_.index_of(sender), partition_of(key), port).rbegin();
+    if (!allowed) failures_ += fmt::format("access is widened: {} gets {}\n", port.name(), key);
   }
 }
 
-bool InvariantChecker::may_talk(const sim::Port& a, const sim::Port& b, PKey partition) const {
-  if (partition == default_partition) {
-    return !members_ || sm_ports_.contains(&a) || sm_ports_.contains(&b);
+InvariantChecker::Rights InvariantChecker::rights_of(sim::Port& host, const sim::Port& master,
+                                                     bool withholds) const {
+  // A standby may be a full member of the default partition, but need not be.
+  Rights rights{&host,
+                {{default_partition,
+                  {is_open_ || sm_ports_.contains(&host) ? full_member : limited_member,
+                   is_open_ || &host == &master ? full_member : limited_member}}}};
+  for (const PKey key : {storage_key, tenant_key}) {
+    rights.levels[key] = {
+        *orders_.levels(std::nullopt, key, host).rbegin(),
+        withholds ? no_member : *orders_.levels(orders_.index_of(master), key, host).begin()};
   }
-  return members_ && members_->contains(a.device) && members_->contains(b.device);
+  return rights;
 }
 
-std::string InvariantChecker::wrong_pair(sim::Port& from, const sim::Port& to,
-                                         const sim::Port& master, bool has_path) const {
-  for (const PKey partition : {default_partition, PKey{2}}) {
-    const sim::Trace path = sim::reach(from, to, partition);
-    if (path && !may_talk(from, to, partition)) {
-      return fmt::format("a partition is open: {} reaches {} in {}", from.name(), to.name(),
-                         partition);
+std::string InvariantChecker::wrong_pair(const Rights& from, const Rights& to, bool has_path) {
+  const auto can_talk = [](unsigned a, unsigned b) { return a + b >= limited_member + full_member; };
+  for (const auto& [partition, own] : from.levels) {
+    const auto [most, least] = to.levels.at(partition);
+    const sim::Trace path = sim::reach(*from.port, *to.port, partition);
+    if (path && !can_talk(own.first, most)) {
+      return fmt::format("a partition is open: {} reaches {} in {}", from.port->name(),
+                         to.port->name(), partition);
     }
-    // A standby may be a full member of the default partition, but need not be.
-    const bool is_owed =
-        partition != default_partition || !members_ || &from == &master || &to == &master;
-    if (!path && has_path && is_owed && may_talk(from, to, partition)) {
+    if (!path && has_path && can_talk(own.second, least)) {
       return fmt::format("{} has a path through sound devices to {}, but a packet in {} {}",
-                         from.name(), to.name(), partition, path.explain());
+                         from.port->name(), to.port->name(), partition, path.explain());
+    }
+  }
+  return {};
+}
+
+std::string InvariantChecker::why_not_as_ordered(const scenario::Sm& master,
+                                                 const std::deque<scenario::Sm>& sms,
+                                                 const std::vector<sim::Port*>& hosts) const {
+  const auto piece = piece_around(master.port);
+  const auto served = piece_around(master.port, true);
+  const std::size_t index = orders_.index_of(master.port);
+  std::size_t partners = 0;
+  for (std::size_t sm = 0; sm < sms.size(); ++sm) {
+    if (!sms[sm].is_running() || !served.contains(&sms[sm].port)) continue;
+    if (auto why = orders_.why_other_state(index, sm); !why.empty()) return why;
+    ++partners;
+  }
+  // A master that has missed an edit may withhold its partitions until it reaches an SM that knows.
+  const bool withholds = master.manager->withholds_partitions() && partners < sms.size() &&
+                         orders_.has_changed_access();
+  std::vector<Rights> rights;
+  for (sim::Port* host : hosts) {
+    rights.push_back(rights_of(*host, master.port, withholds));
+    if (withholds || !served.contains(host) || host->state != PortState::active) continue;
+    if (auto why = orders_.why_other_keys(index, *host); !why.empty()) return why;
+  }
+  for (const Rights& from : rights) {
+    if (!piece.contains(from.port)) continue;
+    const auto sound_piece = piece_around(*from.port, true);
+    for (const Rights& to : rights) {
+      if (&to == &from) continue;
+      if (auto why = wrong_pair(from, to, sound_piece.contains(to.port)); !why.empty()) return why;
     }
   }
   return {};
@@ -149,21 +192,12 @@ std::string InvariantChecker::wrong_pair(sim::Port& from, const sim::Port& to,
 
 std::string InvariantChecker::why_not_contained(sim::Network& network,
                                                 std::deque<scenario::Sm>& sms) const {
-  const std::vector<sim::Port*> hosts = network.host_ports();
   for (const scenario::Sm& sm : sms) {
     const auto piece = piece_around(sm.port);
-    if (piece.size() == 1 && !sm.port.device->is_switch()) continue;
+    if (!sm.is_running() || (piece.size() == 1 && !sm.port.device->is_switch())) continue;
     if (auto why = why_not_one_master(piece, sm, sms); !why.empty()) return why;
     if (!sm.is(SmState::master)) continue;
-    for (sim::Port* from : hosts) {
-      if (!piece.contains(from)) continue;
-      const auto sound_piece = piece_around(*from, true);
-      for (const sim::Port* to : hosts) {
-        if (to == from) continue;
-        if (auto why = wrong_pair(*from, *to, sm.port, sound_piece.contains(to)); !why.empty())
-          return why;
-      }
-    }
+    if (auto why = why_not_as_ordered(sm, sms, network.host_ports()); !why.empty()) return why;
   }
   return {};
 }
@@ -172,7 +206,7 @@ std::string why_not_recovered(sim::Network& network, std::deque<scenario::Sm>& s
                               const std::deque<sim::Host>& hosts) {
   for (scenario::Sm& sm : sms) {
     const auto piece = piece_around(sm.port);
-    if (piece.size() == 1 && !sm.port.device->is_switch()) continue;
+    if (!sm.is_running() || (piece.size() == 1 && !sm.port.device->is_switch())) continue;
     if (auto why = why_not_one_master(piece, sm, sms); !why.empty()) return why;
     if (!sm.is(SmState::master)) continue;
     if (auto why = sim::why_not_up(network, sm.port); !why.empty()) return why;

@@ -18,6 +18,7 @@ void Sm::launch() {
   kill();
   process = std::make_unique<sim::Process>(network, port);
   stores_ = 0;
+  unsynced_.reset();
   const std::uint32_t run = network.next_id();
   seal = std::make_unique<sm::PeerSeal>(*process, config.keys, sm::PeerSeal::Nonce{run});
   sm::Hooks hooks{.report =
@@ -40,6 +41,13 @@ void Sm::launch() {
 }
 
 void Sm::store(const sm::StoredState& state) {
+  if (sync_time > Duration{}) {
+    // As in the daemon, a later state takes the place of one that is still waiting.
+    if (!unsynced_) process->at(process->now() + sync_time, [this] { sync(); });
+    unsynced_ = state;
+    ++stores_;
+    return;
+  }
   std::optional<Problem> failure;
   if (disk_is_full) {
     failure = Problem{"state-not-saved", "the disk", "is full", ""};
@@ -49,6 +57,13 @@ void Sm::store(const sm::StoredState& state) {
   if (on_store) on_store();
   process->at(process->now(),
               [this, count = ++stores_, failure] { manager->on_stored(count, failure); });
+}
+
+void Sm::sync() {
+  if (!unsynced_) return;
+  disk = *std::exchange(unsynced_, std::nullopt);
+  if (on_store) on_store();
+  manager->on_stored(stores_, std::nullopt);
 }
 
 Sm& Sm::start() {

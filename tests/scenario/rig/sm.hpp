@@ -24,6 +24,8 @@ class Sm {
   void kill();
   // As SIGTERM. It takes some simulated time.
   void stop();
+  // Finishes the writes to the disk that are under way.
+  void sync();
 
   // These run the network until the manager has answered.
   sm::Outcome settled();
@@ -45,6 +47,7 @@ class Sm {
   config::Config config;
   sm::StoredState disk;
   bool disk_is_full{};
+  Duration sync_time{};  // that each write takes. A process that is killed meanwhile loses it
   std::vector<Finding> events;
   std::vector<sm::SharedEvent> shared_events;  // of other SMs
   std::vector<std::string> received;           // passed commands and neighbours' messages
@@ -61,6 +64,7 @@ class Sm {
 
   std::optional<sm::Outcome> settled_;
   std::uint64_t stores_{};
+  std::optional<sm::StoredState> unsynced_;
 };
 
 config::Config with_priority(std::uint8_t priority);
