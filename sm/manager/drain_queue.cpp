@@ -88,6 +88,9 @@ void DrainQueue::judge_trial(StateManager& master, const plan::Plan& trial,
 // It is stored first, so that no crash leaves a switch without routes and yet not drained.
 void DrainQueue::write(StateManager& master) {
   Job& job = jobs_.front();
+  // Another SM's drains may have been merged in while the trial was planned.
+  job.before = context_.stored().drained;
+  job.after = drained_after(*context_.fabric(), job.before, job.order);
   context_.store(&StoredState::drained, job.after);
   job.is_stored = true;
   SweepRequest round;
@@ -115,7 +118,7 @@ bool DrainQueue::must_undo(const plan::Faults& known, const SmpWriter::Result& r
   }
   if (failed.empty()) return false;
   job.outcome.refusal = tables_not_taken(fabric, job.order, failed);
-  context_.store(&StoredState::drained, job.before);
+  unstore();
   return true;
 }
 
@@ -146,10 +149,19 @@ void DrainQueue::await_storing() {
   }));
 }
 
+// Only this job's places, as the others may have changed since.
+void DrainQueue::unstore() {
+  const Job& job = jobs_.front();
+  std::set<PortKey> drained = context_.stored().drained;
+  std::erase_if(drained,
+                [&](PortKey key) { return job.after.contains(key) && !job.before.contains(key); });
+  context_.store(&StoredState::drained, drained);
+}
+
 void DrainQueue::take_back(Problem why) {
   Job& job = jobs_.front();
   job.outcome.refusal = std::move(why);
-  context_.store(&StoredState::drained, job.before);
+  unstore();
   SweepRequest round;
   std::ranges::set_difference(job.after, job.before,
                               std::inserter(round.undrained, round.undrained.end()));

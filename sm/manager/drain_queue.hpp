@@ -44,6 +44,7 @@ class DrainQueue {
   bool must_undo(const plan::Faults& known, const SmpWriter::Result& result);
   void check_tables(StateManager& master);
   void await_storing();
+  void unstore();
   void take_back(Problem why);
   void refuse_when_stored(StateManager& master);
   void acknowledge();

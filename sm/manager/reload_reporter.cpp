@@ -42,6 +42,7 @@ std::vector<Problem> newly_ignored(const RemoteSmMap& sms, const config::Config&
 // Whether a standby that goes by this config has the master put another policy in force.
 bool reaches_master(const SmContext& context, const ConfigPointer& config) {
   if (context.stored().own.last_master_shared_nothing) return false;
+  if (!context.stored().partition_edits.partitions.empty()) return false;
   const ConfigFile wanted{config};
   return std::ranges::any_of(config::policy_sections, [&](config::PolicySection section) {
     const SectionInForce& present = in_force(context.stored(), section);

@@ -132,11 +132,13 @@ void StateExchange::serve(Guid from, const std::string& body, const Respond& res
   take(from, *request);
   if (request->is_awaited) context_.store_again_if_failed();
   // The reply names only versions that are on the disk by the time that it is sent.
-  context_.when_on_disk(lifetime_.guard(
-      [this, respond, reply = message_for(peers_[from])](const std::optional<Problem>& failure) {
-        StateMessage sent = reply;
-        sent.not_stored = failure;
-        respond(encode_state_message(sent, context_.stored()));
+  StateMessage reply = message_for(peers_[from]);
+  for (const StoredPart* part : reply.parts) take_part(reply.state, context_.stored(), *part);
+  context_.when_on_disk(
+      lifetime_.guard([respond, reply = std::make_shared<StateMessage>(std::move(reply))](
+                          const std::optional<Problem>& failure) {
+        reply->not_stored = failure;
+        respond(encode_state_message(*reply, reply->state));
       }));
 }
 
@@ -161,10 +163,17 @@ void StateExchange::send(Guid port, unsigned turn) {
   peer.is_calling = true;
   StateMessage message = message_for(peer);
   message.is_awaited = !waiters_.empty();
-  context_.peers.call(
-      port, Topic::state, encode_state_message(message, context_.stored()),
-      lifetime_.guard(std::bind_front(&StateExchange::on_reply, this, port, turn, last_waiter_)),
-      exchange_patience);
+  const auto transmit = [this, port, turn, last_waiter = last_waiter_,
+                         body = encode_state_message(message, context_.stored())] {
+    context_.peers.call(
+        port, Topic::state, body,
+        lifetime_.guard(std::bind_front(&StateExchange::on_reply, this, port, turn, last_waiter)),
+        exchange_patience);
+  };
+  if (message.parts.empty()) return transmit();
+  // A change leaves only when it is on the disk. If a crash lost it, the next change would get the
+  // same version, and the two SMs would never notice that they differ.
+  context_.when_on_disk(lifetime_.guard([transmit](const std::optional<Problem>&) { transmit(); }));
 }
 
 // Only the waiters up to `last_waiter` were there when the call began.

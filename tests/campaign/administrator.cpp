@@ -66,7 +66,8 @@ void Administrator::look() {
     Host& host = hosts_[one.sm];
     const bool is_decided = one.file_read && ledger_.has_shared_since(one.id);
     if (!is_decided && host.run == one.run && sms_[one.sm].is_running()) return false;
-    if (is_decided && one.file_read == host.file) host.awaits = std::min(host.awaits, Awaits::reload);
+    if (is_decided && one.file_read == host.file)
+      host.awaits = std::min(host.awaits, Awaits::reload);
     ledger_.abandon(one.id);
     return true;
   });
@@ -219,7 +220,8 @@ void Administrator::note_reading(std::size_t sm, bool may_take_effect) {
 void Administrator::reload(std::size_t sm, bool force) {
   Host& host = hosts_[sm];
   const bool is_lone_standby = sms_[sm].is(SmState::standby) && ledger_.is_in_touch(sm) &&
-                               !host.has_copies && std::ranges::count(pending_, sm, &Pending::sm) == 0;
+                               !host.has_copies &&
+                               std::ranges::count(pending_, sm, &Pending::sm) == 0;
   const bool may_take_effect = force || (host.awaits != Awaits::nothing && !is_lone_standby);
   note_reading(sm, may_take_effect);
   Ledger::Subjects subjects;
@@ -290,7 +292,7 @@ void Administrator::roll_out_edit() {
   const unsigned file = new_file();
   for (const std::size_t sm : turns) put_file(sm, file, is_for_all);
   for (const std::size_t sm : turns) {
-    is_for_all && dice_.chance(0.3) ? reload(sm, false) : restart(sm);
+    is_for_all&& dice_.chance(0.3) ? reload(sm, false) : restart(sm);
     wait_until([&] { return why_waiting().empty() && takes_commands(sm); });
     network_.run_for(dice_.up_to(2s));
   }

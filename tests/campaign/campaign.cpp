@@ -79,7 +79,8 @@ class Campaign {
         !is_open && dice_.chance(0.8) && (config.keys.m_key == 0 || !config.keys.secret.empty());
     Orders::File file;
     if (!is_open) {
-      file = {{&network_.port("node00001"), full_member}, {&network_.port("node00002"), full_member}};
+      file = {{&network_.port("node00001"), full_member},
+              {&network_.port("node00002"), full_member}};
       config.access =
           edits_partitions ? access_of(file, 0) : scenario::storage_partition("node0000[12]");
     }

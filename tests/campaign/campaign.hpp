@@ -1,5 +1,6 @@
 // One seed drives several SMs through random faults and chores, through a quiet time in which the
-// subnet must recover, and then through a day's chores. Everything follows from the seed, so a failure replays exactly.
+// subnet must recover, and then through a day's chores. Everything follows from the seed, so a
+// failure replays exactly.
 #pragma once
 
 #include <cstdint>

@@ -142,7 +142,9 @@ InvariantChecker::Rights InvariantChecker::rights_of(sim::Port& host, const sim:
 }
 
 std::string InvariantChecker::wrong_pair(const Rights& from, const Rights& to, bool has_path) {
-  const auto can_talk = [](unsigned a, unsigned b) { return a + b >= limited_member + full_member; };
+  const auto can_talk = [](unsigned a, unsigned b) {
+    return a + b >= limited_member + full_member;
+  };
   for (const auto& [partition, own] : from.levels) {
     const auto [most, least] = to.levels.at(partition);
     const sim::Trace path = sim::reach(*from.port, *to.port, partition);

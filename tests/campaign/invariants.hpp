@@ -54,8 +54,8 @@ class InvariantChecker {
   std::string failures_;
 };
 
-// What must hold once all is quiet: each piece of the fabric in which an SM runs has exactly one master
-// and is up, and each of its hosts has joined its groups and hears each broadcast once.
+// What must hold once all is quiet: each piece of the fabric in which an SM runs has exactly one
+// master and is up, and each of its hosts has joined its groups and hears each broadcast once.
 std::string why_not_recovered(sim::Network& network, std::deque<scenario::Sm>& sms,
                               const std::deque<sim::Host>& hosts);
 

@@ -61,7 +61,8 @@ Ledger::Values Ledger::possible(std::optional<std::size_t> sm, const std::string
       return &later > &change && later.is_acknowledged && later.subjects.contains(subject) &&
              covers(later.known, change) && covers(heard_by(*sm), later);
     };
-    if (own == change.subjects.end() || (sm && std::ranges::any_of(changes_, replaces_it))) continue;
+    if (own == change.subjects.end() || (sm && std::ranges::any_of(changes_, replaces_it)))
+      continue;
     values.insert(own->second.begin(), own->second.end());
   }
   return values;

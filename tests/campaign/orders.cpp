@@ -120,7 +120,8 @@ std::string Orders::why_other_state(std::size_t master, std::size_t sm) const {
                        place->name(), sms_[sm].port.name());
   }
   const sm::StoredState& masters = sms_[master].disk;
-  const bool shares_access = !sms_[sm].config.keys.secret.empty() || sms_[sm].config.keys.m_key == 0;
+  const bool shares_access =
+      !sms_[sm].config.keys.secret.empty() || sms_[sm].config.keys.m_key == 0;
   const bool is_same = disk.drained == masters.drained &&
                        (!shares_access || (disk.partition_edits == masters.partition_edits &&
                                            disk.partitions.digest == masters.partitions.digest));

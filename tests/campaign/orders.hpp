@@ -1,4 +1,5 @@
-// What the administrator's orders mean for the fabric: who may hold which P_Key, and what is drained.
+// What the administrator's orders mean for the fabric: who may hold which P_Key, and what is
+// drained.
 #pragma once
 
 #include "tests/campaign/ledger.hpp"

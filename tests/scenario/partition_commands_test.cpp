@@ -47,8 +47,8 @@ struct Tenants : TwoSms {
     return letters;
   }
 
-  void rename(std::string_view node, const std::string& name) {
-    network.rename(network.device(node), name);
+  void rename(std::size_t number, const std::string& name) {
+    network.rename(*host(number).device, name);
     sm.sweep();
   }
 
@@ -91,6 +91,7 @@ TEST(PartitionCommands, KeepAnOpenFabricOpenAndLastThroughARestart) {
 
   bed.restart();
   bed.network.reboot(*bed.host(2).device);
+  bed.network.run_for(1s);
   ASSERT_TRUE(bed.is_up_within(20s));
   EXPECT_EQ(bed.members(5), "-ff-");
   EXPECT_EQ(bed.ask({erase, "t"}), "");
@@ -102,24 +103,26 @@ TEST(PartitionCommands, KeepAnOpenFabricOpenAndLastThroughARestart) {
 TEST(PartitionCommands, PinANameToItsCardAndASwitchPortToItsPlace) {
   Tenants bed{"[[partition]]\npkey = 2\nname = 't'\n"};
   bed.up();
-  bed.rename("node00002", "leaf2:1");
+  bed.rename(2, "leaf2:1");
   EXPECT_EQ(bed.ask({add, "t", {"leaf2:1"}}), "");
   EXPECT_THAT(bed.ask({add, "t", {"node00001,gpu7"}, true}), HasSubstr("gpu7: names no host"));
   EXPECT_EQ(bed.members(2), "l-f-");
-  bed.rename("node00002", "gpu7");
-  bed.rename("node00004", "node00001 mlx5_1");
+  bed.rename(2, "gpu7");
+  bed.rename(4, "node00001 mlx5_1");
   EXPECT_EQ(bed.members(2), "l-f-");
 
-  sim::Port& first = *bed.host(3).peer;
-  sim::Port& second = *bed.host(4).peer;
+  sim::Port& third = bed.host(3);
+  sim::Port& fourth = bed.host(4);
+  sim::Port& first = *third.peer;
+  sim::Port& second = *fourth.peer;
   bed.network.pull(first);
   bed.network.pull(second);
-  bed.network.connect(first, bed.host(4));
-  bed.network.connect(second, bed.host(3));
+  bed.network.connect(first, fourth);
+  bed.network.connect(second, third);
   ASSERT_TRUE(bed.is_up_within(20s));
   EXPECT_EQ(bed.members(2), "l--f");
 
-  bed.rename("node00001", "hidden");
+  bed.rename(1, "hidden");
   EXPECT_EQ(bed.ask({remove, "t", {"leaf2:1", "node00001"}}), "");
   EXPECT_EQ(bed.members(2), "----");
   EXPECT_TRUE(bed.sm.disk.partition_edits.partitions.empty());
@@ -167,6 +170,14 @@ TEST(PartitionCommands, SayWhatWasNotWrittenOrStored) {
     EXPECT_EQ(problem.place, "node00003 mlx5_0");
   }
   EXPECT_EQ(bed.members(2), "-f-f");
+}
+
+TEST(PartitionCommands, LeaveAStandbyAbleToReload) {
+  Tenants bed{storage_toml};
+  bed.start();
+  EXPECT_EQ(bed.ask({remove, "storage", {"node00002"}}), "");
+  EXPECT_EQ(bed.other.preview().writes, 0U);
+  EXPECT_THAT(text_of(bed.other.reload().changes), HasSubstr("writes nothing to the subnet"));
 }
 
 TEST(Leases, ExpireOnlyByTheTimeThatAMasterRuns) {

@@ -194,5 +194,22 @@ TEST(Race, ALoneMasterThatWakesGivesARestartedSwitchItsLidBeforeAnyRoute) {
   EXPECT_EQ(early_writes, 0U);
 }
 
+TEST(Races, AChangeThatACrashLosesLeavesItsVersionToNoOtherChange) {
+  TwoSms bed;
+  bed.start().sm.sync_time = 500ms;
+  const PortKey spine1{bed.network.device("spine1").info.node_guid, {}};
+  bed.sm.manager->drain({{spine1}}, "", [](const sm::Outcome&) {});
+  bed.network.run_for(400ms);
+  bed.sm.kill();
+  bed.other.kill();
+
+  bed.sm.start().settled();
+  EXPECT_FALSE(bed.sm.drain(bed.cable("leaf1", "spine2")).refusal);
+  bed.other.start();
+  bed.network.run_for(5s);
+  EXPECT_EQ(bed.sm.disk.drained.size(), 1U);
+  EXPECT_EQ(bed.other.disk.drained, bed.sm.disk.drained);
+}
+
 }  // namespace
 }  // namespace weft::scenario
