@@ -76,6 +76,9 @@ weft_command(trace USES tools/diagnosis tools/probe)
 file(GLOB map_page CONFIGURE_DEPENDS tools/topology/page/*)
 weft_embed(weft_tools ${map_page})
 
+# The lab runs a switchless cluster on the strict simulator, so it is built without the tests too.
+add_subdirectory(tests/sim)
+
 include(cmake/Install.cmake)
 
 if(WEFT_TESTS)

@@ -2,6 +2,8 @@ include(GNUInstallDirs)
 
 install(TARGETS weft DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(TARGETS weftd DESTINATION ${CMAKE_INSTALL_SBINDIR})
+# `weft lab` looks for these from its own folder, and does without them.
+install(TARGETS weft-sim weft-sim-umad DESTINATION libexec/weft OPTIONAL)
 install(FILES packaging/weft.toml packaging/weft-alerts.yml packaging/weft-dashboard.json
         DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -45,7 +45,7 @@ class Sketch {
   void cable(std::size_t a, std::size_t b) {
     cables_.push_back({{{a, nodes_[a].ports++}, {b, nodes_[b].ports++}}});
     if (std::max(nodes_[a].ports, nodes_[b].ports) >= raw(no_route)) {
-      refuse("needs a switch with more than 254 ports");
+      refuse("needs a node with more than 254 ports");
     }
   }
 
@@ -165,6 +165,15 @@ void host_ring(Sketch& sketch, Sizes sizes) {
   sketch.ring(hosts);
 }
 
+void host_mesh(Sketch& sketch, Sizes sizes) {
+  Row hosts;
+  for (unsigned i = 0; i < std::max(sizes[0], 2U); ++i) {
+    const std::size_t host = sketch.host();
+    for (const std::size_t earlier : hosts) sketch.cable(earlier, host);
+    hosts.push_back(host);
+  }
+}
+
 void star(Sketch& sketch, Sizes sizes) { sketch.row("switch", 1, sizes[0]); }
 
 void join_all(Sketch& sketch, const Row& lower, const Row& upper, unsigned parallel = 1) {
@@ -250,15 +259,16 @@ struct Shape {
   void (*draw)(Sketch&, Sizes);
 };
 
-constexpr std::array<Shape, 9> shapes{{{"pair", 0, 0, pair},
-                                       {"host-ring", 1, 1, host_ring},
-                                       {"star", 1, 1, star},
-                                       {"fat2", 3, 4, fat2},
-                                       {"fat3", 1, 2, fat3},
-                                       {"ring", 2, 2, ring},
-                                       {"torus", 4, 4, torus},
-                                       {"dragonfly", 3, 3, dragonfly},
-                                       {"random", 3, 3, random_graph}}};
+constexpr std::array<Shape, 10> shapes{{{"pair", 0, 0, pair},
+                                        {"host-ring", 1, 1, host_ring},
+                                        {"host-mesh", 1, 1, host_mesh},
+                                        {"star", 1, 1, star},
+                                        {"fat2", 3, 4, fat2},
+                                        {"fat3", 1, 2, fat3},
+                                        {"ring", 2, 2, ring},
+                                        {"torus", 4, 4, torus},
+                                        {"dragonfly", 3, 3, dragonfly},
+                                        {"random", 3, 3, random_graph}}};
 
 constexpr std::string_view word_breaks = " :,";
 
@@ -270,7 +280,8 @@ const Shape* find_shape(std::span<const std::string_view> words) {
 }  // namespace
 
 const std::string_view shape_help =
-    "pair; host-ring HOSTS; star HOSTS; fat2 LEAVES SPINES HOSTS [PARALLEL]; fat3 PORTS [PODS]; "
+    "pair; host-ring HOSTS; host-mesh HOSTS; star HOSTS; "
+    "fat2 LEAVES SPINES HOSTS [PARALLEL]; fat3 PORTS [PODS]; "
     "ring SWITCHES HOSTS; torus X Y Z HOSTS; dragonfly GROUPS SIZE HOSTS; "
     "random SWITCHES DEGREE HOSTS.";
 

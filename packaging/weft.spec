@@ -65,6 +65,7 @@ install -d %{buildroot}%{_sysconfdir}/weft/conf.d
 %dir %{_sysconfdir}/weft/conf.d
 %{_bindir}/weft
 %{_sbindir}/weftd
+%{_prefix}/libexec/weft
 %{_prefix}/lib/modules-load.d/weft.conf
 %{_prefix}/lib/systemd/system/weftd.service
 %{_prefix}/lib/systemd/system-preset/90-weft.preset

@@ -29,7 +29,6 @@ target_link_libraries(test_support PUBLIC weft_fabric_compare)
 add_subdirectory(daemon)
 add_subdirectory(ibsim)
 add_subdirectory(replay)
-add_subdirectory(sim)
 add_subdirectory(scenario)
 add_subdirectory(campaign)
 
@@ -39,6 +38,7 @@ foreach(room base mad fabric cluster config discovery routing verify control hea
   weft_suite(test_${name} unit/${room} unit weft_${name} test_support)
 endforeach()
 
+weft_suite(test_sim sim/tests unit weft_sim)
 weft_suite(test_sm_watch unit/sm/watch unit weft_sm_watch scenario_rig)
 target_link_libraries(test_health PRIVATE weft_routing)
 # The verifier judges the routes. It is kept out of routing itself, so that the two share no fault.

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.common import ROOT, WEFT, WEFTD, wait_for
+from tests.common import BUILD, ROOT, WEFT, WEFTD, wait_for
+from tests.daemon.cluster_bed import Cabling
 from tests.ibsim.bed import real_dump
 
 pytestmark = pytest.mark.usefixtures("simulator")
@@ -171,6 +172,48 @@ def test_a_router_on_a_one_lane_link_is_loaded(weft):
 def test_a_pair_that_is_cabled_on_port_2_comes_up(weft):
     done = weft.run("lab", ROOT / "tests/cases/08-pair-on-port2.net", "--", "weft", "hosts")
     assert done.stdout.count("Active") == 2 and "alpha mlx5_0 port 2" in done.stderr
+
+
+def test_a_ring_has_a_daemon_on_each_host_and_any_of_them_names_a_pulled_cable(weft):
+    steps = """
+        weft doctor --cluster; weft links --cluster; weft hosts; weft ipoib plan 10.10.0.0/16
+        weft lab pull node00001:1; weft lab pull node00001:1 || true
+        weft lab on node00003 -- weft doctor --cluster || echo exit $?
+        weft lab plug node00001:1
+        weft lab on node00003 -- sh -ec 'weft status --cluster; weft devices'
+    """
+    whole, _, rest = weft("lab", "host-ring 4", *script(steps)).partition("Pulled")
+    assert "4 hosts, 4 cables\n" in whole and "10.10.0.4" in whole
+    pulled, _, plugged = rest.partition("Plugged in")
+    assert "Already out" in pulled and "cable-lost" in pulled and "exit 1" in pulled
+    assert "cable-lost" not in plugged and "0x0002c90300000031" in plugged
+
+
+def test_a_cluster_whose_hosts_have_several_cards_loses_a_whole_host(weft):
+    cabling = Cabling.mesh(4, seed=4)
+    victim = next(host for host in cabling.hosts[1:] if len(cabling.cards(host)) > 1)
+    steps = f"weft lab pull {victim}; weft lab on node1 -- weft doctor --cluster"
+    out = weft("lab", cabling.write(weft.folder / "mesh.net"), *script(steps), exits=1)
+    assert out.count("Pulled") == 3 and "host-lost" in out
+
+
+def test_an_installed_weft_runs_a_ring_only_with_the_strict_simulator(weft, tmp_path):
+    for program, folder in [(WEFT, "bin"), (WEFTD, "sbin")]:
+        (tmp_path / folder).mkdir()
+        shutil.copy(program, tmp_path / folder)
+
+    def links(exits=0):
+        words = "lab", "host-ring 3", "--", "weft", "links"
+        return weft.run(*words, program=tmp_path / "bin/weft", exits=exits)
+
+    done = links()
+    assert "weft-sim is missing" in done.stderr and done.stdout.count("Active") == 1
+    folder = tmp_path / "libexec/weft"
+    folder.mkdir(parents=True)
+    shutil.copy(BUILD / "tests/weft-sim", folder)
+    assert "no library that loads" in links(exits=2).stderr
+    shutil.copy(BUILD / "tests/libweft-sim-umad.so", folder)
+    assert links().stdout.count("Active") == 2
 
 
 def test_an_adapter_with_no_cable_is_refused(weft):

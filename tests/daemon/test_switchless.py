@@ -7,26 +7,6 @@ import pytest
 from tests.common import wait_until
 
 
-def write_mesh(path, count):
-    """Every host cabled to every other. Host a reaches host b by its port b, or b - 1 above a."""
-
-    def port(a, b):
-        return b if b < a else b - 1
-
-    def record(a):
-        yield f'caguid={a << 8:#x}\nCa\t{count - 1} "H-{a << 8:016x}"\t# "node{a:05} mlx5_0"'
-        for b in range(1, count + 1):
-            if b != a:
-                near, far = port(a, b), port(b, a)
-                yield (
-                    f'[{near}]({a << 8 | near:x})\t"H-{b << 8:016x}"[{far}]({b << 8 | far:x})'
-                    f'\t# lid 0 lmc 0 "node{b:05} mlx5_0" lid 0 4xEDR'
-                )
-
-    path.write_text("\n\n".join("\n".join(record(a)) for a in range(1, count + 1)) + "\n")
-    return path
-
-
 def why_not_served(subnet, hosts, cables):
     masters = [
         f"{name}:{one['port']}"
@@ -41,8 +21,8 @@ def why_not_served(subnet, hosts, cables):
 
 
 @pytest.mark.parametrize("shape, count", [("ring", 3), ("mesh", 4)])
-def test_each_cable_keeps_a_master_whichever_daemon_dies(simulate, host_on, tmp_path, shape, count):
-    subnet = simulate("host-ring 3" if shape == "ring" else write_mesh(tmp_path / "mesh", count))
+def test_each_cable_keeps_a_master_whichever_daemon_dies(simulate, host_on, shape, count):
+    subnet = simulate(f"host-{shape} {count}")
     cables = len(list(combinations(range(count), 2)))
     hosts = {name: host_on(subnet, name) for name in (f"node{i + 1:05}" for i in range(count))}
     daemons = {name: host.start() for name, host in hosts.items()}

@@ -4,8 +4,6 @@ add_library(weft_sim STATIC ${sources})
 target_compile_options(weft_sim PRIVATE -O2)
 target_link_libraries(weft_sim PUBLIC weft_fabric weft_mad)
 
-weft_suite(test_sim tests unit weft_sim)
-
 file(GLOB server_sources CONFIGURE_DEPENDS server/*.cpp)
 add_executable(weft-sim ${server_sources})
 target_link_libraries(weft-sim PRIVATE weft_sim weft_fabric_formats)

@@ -79,7 +79,8 @@ class CommandLine {
       console.write(app_.help());
       return Exit::failed;
     }
-    if (is_in_lab() && chosen->topic->needs_real_adapters) {
+    if (is_in_lab() && chosen->topic->needs_real_adapters &&
+        !chosen->command->about().needs_no_adapter) {
       refuse_usage("weft " + words.front(),
                    "would use real adapters, because the simulator carries no data",
                    "Run it outside the lab.");

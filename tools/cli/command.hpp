@@ -21,6 +21,7 @@ struct About {
   std::string details;   // paragraphs for the command's own --help
   std::string examples;  // whole command lines, one a line
   bool takes_json = true;
+  bool needs_no_adapter{};  // though the others of its topic do
 };
 
 class Command;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <functional>
 
+#include <fcntl.h>
 #include <fmt/ranges.h>
 
+#include "base/descriptor.hpp"
 #include "base/process.hpp"
 #include "fabric/draft.hpp"
 #include "fabric/formats/dump.hpp"
@@ -101,6 +103,13 @@ SeenSubnet cluster_as_subnet(const FabricSource& source, const NameMap& names) {
 
 bool is_in_lab() { return !environment_value("WEFT_LAB").empty(); }
 
+std::optional<std::string> lab_adapter() {
+  if (!is_in_lab()) return std::nullopt;
+  const bool is_strict = !environment_value("WEFT_SIM_SOCKET").empty() &&
+                         Descriptor{open(std::string{strict_adapter_file}.c_str(), O_RDONLY)};
+  return is_strict ? std::nullopt : std::optional{std::string{simulated_adapter}};
+}
+
 Fabric merged_fabric(const std::vector<SeenSubnet>& subnets, Console& console) {
   std::vector<const Fabric*> fabrics;
   for (const SeenSubnet& subnet : subnets) {
@@ -112,7 +121,7 @@ Fabric merged_fabric(const std::vector<SeenSubnet>& subnets, Console& console) {
 
 mad::PortChoice FabricSource::port_choice() const {
   mad::PortChoice choice;
-  if (is_in_lab()) choice.adapter = simulated_adapter;
+  choice.adapter = lab_adapter();
   if (!ca.empty()) choice.adapter = ca;
   if (port) choice.number = PortNumber{*port};
   return choice;

@@ -22,9 +22,13 @@ namespace cluster {
 struct Cluster;
 }
 
-// The only adapter that `weft` will use inside `weft lab`.
-inline constexpr std::string_view simulated_adapter = "ibsim0";
 bool is_in_lab();
+// The only adapter that `weft` will use inside `weft lab`. Nothing outside it, and nothing on the
+// strict simulator, whose library hides the real ones.
+std::optional<std::string> lab_adapter();
+inline constexpr std::string_view simulated_adapter = "ibsim0";
+// A file that can be opened only through the strict simulator's library.
+inline constexpr std::string_view strict_adapter_file = "/sys/class/infiniband/sim0/hca_type";
 
 struct SeenSubnet {
   std::string source;  // a file's name, or "mlx5_0 port 1"

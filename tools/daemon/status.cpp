@@ -26,7 +26,7 @@ std::vector<Problem> problems_of_host(const control::Reply& status,
   std::vector<Finding> findings;
   try {
     mad::PortChoice choice{.adapter = request.ca, .number = request.port};
-    if (is_in_lab()) choice.adapter = simulated_adapter;
+    if (auto simulated = lab_adapter()) choice.adapter = std::move(simulated);
     evidence.host = diagnosis::gather_host(choice);
   } catch (const Error&) {
     return {};  // the chosen port is not to be seen from here, as in a container

@@ -105,7 +105,8 @@ class PlanCommand final : public Command {
                 "It changes nothing itself.",
             .examples =
                 "weft ipoib plan 10.10.0.0/16\n"
-                "weft ipoib plan 10.10.0.0/16 --for interfaces | sudo sh"};
+                "weft ipoib plan 10.10.0.0/16 --for interfaces | sudo sh",
+            .needs_no_adapter = true};
   }
 
   void declare(Options& options) override {
@@ -117,6 +118,10 @@ class PlanCommand final : public Command {
   }
 
   Exit run(Console& console) override {
+    if (is_in_lab() && !tool_.empty()) {
+      refuse_usage("--for", "would set up this real host, because the lab has no IPoIB",
+                   "Run it outside the lab.");
+    }
     const Ipv4Network network = parse_network(network_);
     const cluster::Cluster cluster = source_.is_live()
                                          ? read_cluster(socket_)

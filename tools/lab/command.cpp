@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "cluster/records.hpp"
 #include "fabric/formats/dump.hpp"
+#include "fabric/hosts.hpp"
 #include "fabric/shapes.hpp"
 #include "tools/cli/fabric_view.hpp"
 #include "tools/lab/lab.hpp"
@@ -47,7 +49,7 @@ int run_demo(Lab& lab, Console& console) {
       console.line({fmt::format("# {}", remark), Style::good});
     }
     if (command.empty()) {
-      lab.start_daemon({});
+      lab.start_daemons({});
       continue;
     }
     console.line({fmt::format("$ {}", command), Style::strong});
@@ -62,7 +64,32 @@ int run_demo(Lab& lab, Console& console) {
   return 0;
 }
 
-int run_shell(Lab& lab, const Fabric& fabric, Console& console) {
+// Whether every cable and host of the fabric can be run. If not, a note says what is left out.
+bool runs_as_cluster(const Fabric& fabric, Console& console) {
+  if (count_subnets(fabric) < 2) return false;
+  std::string why = "This fabric has several subnets";
+  if (fabric.switches().empty() && count_hosts(fabric) > 0) {
+    const bool fits = count_hosts(fabric) <= cluster::most_hosts;
+    if (fits && has_strict_simulator()) return true;
+    why = fits ? "weft-sim is missing (`./dev build` makes it)"
+               : fmt::format("This cluster has more than {} hosts", cluster::most_hosts);
+  }
+  console.note(why + ", so the lab brings up only the subnet behind its own port.");
+  return false;
+}
+
+void introduce_cluster(const Lab& lab, const Fabric& fabric, Console& console) {
+  console.line({fmt::format("A simulated cluster: {}.", summary_of(fabric)), Style::strong});
+  console.line(fmt::format("This shell is on {}. Try:", lab.host_name()));
+  console.print({.rows = {{"weft status --cluster", "all hosts; also links, topology and doctor"},
+                          {"weft ipoib plan 10.10.0.0/16", "their IP addresses"},
+                          {"weft lab pull HOST:PORT", "pull a cable; plug puts it back"},
+                          {"weft lab on HOST -- weft events", "run a command on another host"},
+                          {"exit", "end the lab"}}},
+                "  ");
+}
+
+void introduce_subnet(const Lab& lab, const Fabric& fabric, Console& console) {
   console.line({fmt::format("A simulated subnet: {}.", summary_of(fabric)), Style::strong});
   console.line(fmt::format("This shell is on {}, with the adapter ibsim0. Try:", lab.host_name()));
   console.print({.rows = {{"weft topology", "the fabric; also hosts, links, status and doctor"},
@@ -71,6 +98,10 @@ int run_shell(Lab& lab, const Fabric& fabric, Console& console) {
                           {"cat $WEFT_LAB/weftd.log", "what the subnet manager did"},
                           {"exit", "end the lab"}}},
                 "  ");
+}
+
+int run_shell(Lab& lab, const Fabric& fabric, Console& console) {
+  (lab.folder().is_cluster() ? introduce_cluster : introduce_subnet)(lab, fabric, console);
   const std::string shell = environment_value("SHELL");
   std::vector<std::string> words{shell.empty() ? "/bin/sh" : shell};
   if (shell.ends_with("/bash")) {
@@ -93,10 +124,13 @@ class LabCommand final : public Command {
     return {.name = "lab",
             .summary = "Open a shell on a simulated subnet",
             .details =
-                "It starts ibsim and weftd, and stops them afterwards. With `-- COMMAND` it\n"
-                "runs that instead of a shell, and exits as the command does. The shapes are:" +
+                "It starts a simulator and weftd, and stops them afterwards. A switchless cluster\n"
+                "gets a weftd on every host. With `-- COMMAND` it runs that instead of a shell,\n"
+                "and exits as the command does. The shapes are:" +
                 shapes,
-            .examples = "weft lab\nweft lab fat2 18 9 18\nweft lab fabric.net -- weft doctor",
+            .examples =
+                "weft lab\nweft lab fat2 18 9 18\nweft lab host-ring 4\n"
+                "weft lab fabric.net -- weft doctor",
             .takes_json = false};
   }
 
@@ -145,17 +179,13 @@ class LabCommand final : public Command {
                    "has no cable and no switch, so there is no subnet to bring up",
                    "Give a dump that was made while a link was up, or give --no-sm."}};
     }
-    if (count_subnets(fabric) > 1) {
-      console.note(
-          "This fabric has several subnets. The lab brings up only the one behind its own port.");
-    }
     const BlockedSignals signals;
-    Lab lab{fabric, signals, console};
+    Lab lab{fabric, runs_as_cluster(fabric, console), signals, console};
     if (demo_) {
       console.line({fmt::format("A simulated subnet: {}.", summary_of(fabric)), Style::strong});
       return run_demo(lab, console);
     }
-    if (!no_sm_) lab.start_daemon(daemon_flags_);
+    if (!no_sm_) lab.start_daemons(daemon_flags_);
     return command_.empty() ? run_shell(lab, fabric, console) : lab.run(command_);
   }
 

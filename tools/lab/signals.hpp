@@ -1,4 +1,4 @@
-// Defers the signals that end a lab, so that it can stop ibsim and remove its files first.
+// Defers the signals that end a lab, so that it can stop its programs and remove its files first.
 #pragma once
 
 #include <csignal>

@@ -6,8 +6,10 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "fabric/hosts.hpp"
 #include "fabric/names.hpp"
 #include "fabric/resolve.hpp"
+#include "tools/cli/cluster_source.hpp"
 #include "tools/cli/live_subnet.hpp"
 #include "tools/cli/signals.hpp"
 #include "tools/perf/culprits.hpp"
@@ -89,11 +91,36 @@ class PerfCommand final : public Command {
                  "Give the host's name or IP address."}};
   }
 
+  // What the local weftd knows, lost cables included. A host that is also on a switch has more
+  // paths than the cluster's cables, so there it takes --cluster.
+  [[nodiscard]] std::optional<Fabric> cluster_cabling(Console& console) const {
+    const FabricSource& source = settings_.source;
+    if (source.whole_cluster) return source.subnets(console).front().cluster->cabling;
+    if (!source.is_live() || settings_.constraints().roce_version != 0) return std::nullopt;
+    if (settings_.all && !source.port_choice().is_any()) return std::nullopt;
+    std::optional<cluster::Cluster> cluster = cluster_if_any(source.socket);
+    if (!cluster || !cluster->switched.empty()) return std::nullopt;
+    return std::move(cluster->cabling);
+  }
+
+  // The hosts for --all, and any cables that choose the ports. Only --all is worth a discovery.
+  [[nodiscard]] Fabric known_fabric(Console& console) const {
+    if (std::optional<Fabric> cabling = cluster_cabling(console)) return std::move(*cabling);
+    const FabricSource& source = settings_.source;
+    if (!settings_.all && source.is_live()) return {};
+    Fabric fabric = source.merged(console);
+    if (source.is_live() && fabric.switches().empty() && count_hosts(fabric) > 2) {
+      console.note("Only this host's own cables are tested, as no weftd here knows the others.");
+    }
+    return fabric;
+  }
+
   Exit test_one(Console& console) const {
     const std::string target = settings_.target_of(host_of(settings_.host, console));
     PairPlan plan{.constraints = settings_.constraints(),
                   .coverage = settings_.coverage(),
-                  .least_gbps = settings_.least_gbps};
+                  .least_gbps = settings_.least_gbps,
+                  .cables = direct_cables(known_fabric(console))};
     std::tie(plan.client, plan.server) = query_both(local_, target);
     for (const std::uint32_t size : settings_.sizes()) plan.tests.push_back(settings_.test(size));
     const PairReport pair = test_pair(
@@ -114,9 +141,10 @@ class PerfCommand final : public Command {
     return constraints;
   }
 
-  std::vector<std::string> hosts_to_test(std::vector<Problem>& problems, Console& console) const {
+  std::vector<std::string> hosts_to_test(const Fabric& fabric, std::vector<Problem>& problems,
+                                         Console& console) const {
     std::vector<std::string> hosts;
-    if (settings_.all) hosts = host_names(settings_.source.merged(console), problems);
+    if (settings_.all) hosts = host_names(fabric, problems);
     for (const std::string& words : settings_.hosts) {
       std::string host = host_of(words, console);
       if (std::ranges::find(hosts, host) == hosts.end()) hosts.push_back(std::move(host));
@@ -140,17 +168,21 @@ class PerfCommand final : public Command {
           return order_test(local_, settings_.target_of(from),
                             {settings_.target_of(to), test, constraints_on(rail)});
         }};
+    const Fabric fabric = known_fabric(console);
     const MatrixPlan plan{test,
-                          hosts_to_test(problems, console),
+                          hosts_to_test(fabric, problems, console),
                           settings_.ring,
                           settings_.least_gbps,
                           settings_.constraints(),
                           settings_.coverage(),
-                          local_.rails};
+                          local_.rails,
+                          direct_cables(fabric)};
     Matrix matrix =
         run_matrix(plan, servers, [&](const std::string& doing) { console.progress(doing); });
     const bool slow = std::ranges::any_of(matrix.cells, &Cell::slow);
-    if (std::ranges::any_of(matrix.cells, &Cell::is_bad)) trace_routes(matrix, problems, console);
+    if (!matrix.by_cable && std::ranges::any_of(matrix.cells, &Cell::is_bad)) {
+      trace_routes(matrix, problems, console);
+    }
     explain(matrix, problems);
     report(matrix, problems, settings_.csv, console);
 
@@ -187,6 +219,13 @@ class PerfCommand final : public Command {
     }
     std::ranges::for_each(matrix.down_rails, add);
     std::ranges::for_each(find_culprits(matrix), add);
+    const auto is_absent = [](const std::optional<Problem>& why) { return why.has_value(); };
+    if (matrix.by_cable && matrix.cells.empty() && matrix.down_rails.empty() &&
+        std::ranges::none_of(matrix.absent, is_absent)) {
+      add({"subnets-differ", some_of(matrix.hosts),
+           "have no cable between the ports that may be used",
+           "Hosts do not forward, so RDMA reaches only neighbours."});
+    }
     if (!matrix.one_rail_senders.empty()) {
       add({"old-server", some_of(matrix.one_rail_senders),
            "sent on one rail only, which an older release of Weft chose",

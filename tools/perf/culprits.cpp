@@ -39,11 +39,12 @@ std::map<Suspect, CellIndexes> cells_by_suspect(const Matrix& matrix) {
       for (const auto role : {either, receiver}) add({kind, role, cell.pair.to, rail.server});
     };
     add_ends(host, {});
+    for (const std::string& name : cell.cables) add({.kind = cable, .cable = name});
+    if (matrix.by_cable) continue;  // a port is tested only with its cable, and is on no rail
     if (const std::optional<Rail> rail = cell.ports()) add_ends(port, *rail);
     if (cell.rail && cell.rail->client == cell.rail->server && matrix.hosts.size() > 2) {
       add({.kind = whole_rail, .port = cell.rail->client});
     }
-    for (const std::string& name : cell.cables) add({.kind = cable, .cable = name});
   }
   return cells;
 }

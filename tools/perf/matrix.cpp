@@ -48,10 +48,10 @@ class MatrixRun {
 
   Matrix run() {
     const std::vector<std::size_t> present = greet_hosts();
-    std::vector<Round> rounds = plan_.ring ? ring_pairs(present.size()) : all_pairs(present.size());
+    matrix_.by_cable = find_cables(present);
+    const std::vector<Round> rounds = matrix_.by_cable ? rounds_of_cables() : rounds_of(present);
     for (std::size_t number = 0; number < rounds.size(); ++number) {
       progress_(fmt::format("Round {} of {}", number + 1, rounds.size()));
-      for (Pair& pair : rounds[number]) pair = {present[pair.from], present[pair.to]};
       run_round(rounds[number]);
     }
     std::ranges::sort(matrix_.cells, {},
@@ -86,7 +86,60 @@ class MatrixRun {
     return present;
   }
 
+  [[nodiscard]] std::vector<Round> rounds_of(const std::vector<std::size_t>& present) const {
+    std::vector<Round> rounds = plan_.ring ? ring_pairs(present.size()) : all_pairs(present.size());
+    for (Round& round : rounds) {
+      for (Pair& pair : round) pair = {present[pair.from], present[pair.to]};
+    }
+    return rounds;
+  }
+
+  // False unless the hosts are those of the switchless cluster.
+  bool find_cables(const std::vector<std::size_t>& present) {
+    const auto is_member = [&](std::size_t host) {
+      return has_end_of(matrix_.ports[host], plan_.cables);
+    };
+    if (!std::ranges::all_of(present, is_member)) return false;
+    for (const std::size_t from : present) {
+      for (const std::size_t to : present) {
+        if (from >= to) continue;
+        for (const auto& [rail, cable] : rails_between(matrix_.ports[from], matrix_.ports[to],
+                                                       plan_.cables, matrix_.down_rails)) {
+          add_cable({from, to}, rail, cable);
+          if (!plan_.ring) add_cable({to, from}, {rail.server, rail.client}, cable);
+          if (plan_.coverage == Coverage::best_path) break;
+        }
+      }
+    }
+    return !plan_.cables.empty();
+  }
+
+  void add_cable(Pair pair, const Rail& rail, const std::string& cable) {
+    if (knows_rails_[pair.from]) {
+      cabled_cells_[pair].push_back({.pair = pair, .rail = rail, .cables = {cable}});
+    } else {
+      too_old_.insert(pair.from);
+      cabled_cells_[pair] = {{pair}};
+    }
+  }
+
+  [[nodiscard]] std::vector<Round> rounds_of_cables() const {
+    std::vector<Round> rounds;
+    for (const auto& entry : cabled_cells_) {
+      const Pair pair = entry.first;
+      const auto shares_a_host = [&](Pair other) {
+        return other.from == pair.from || other.from == pair.to || other.to == pair.from ||
+               other.to == pair.to;
+      };
+      const auto free = std::ranges::find_if(
+          rounds, [&](const Round& round) { return std::ranges::none_of(round, shares_a_host); });
+      (free == rounds.end() ? rounds.emplace_back() : *free).push_back(pair);
+    }
+    return rounds;
+  }
+
   std::vector<Cell> cells_for(Pair pair) {
+    if (matrix_.by_cable) return cabled_cells_.at(pair);
     std::vector<PlannedRail> rails;
     try {
       rails = plan_rails(matrix_.ports[pair.from], matrix_.ports[pair.to], plan_.constraints,
@@ -217,7 +270,7 @@ class MatrixRun {
       for (const auto& [host, port] : ends_of(cell)) used[host].insert(port);
     }
     const Transport best = transports.empty() ? Transport::infiniband : *transports.begin();
-    matrix_.down_rails = find_down_rails(matrix_.ports, best);
+    if (!matrix_.by_cable) matrix_.down_rails = find_down_rails(matrix_.ports, best);
     for (std::size_t host = 0; host < used.size(); ++host) {
       if (!matrix_.absent[host])
         add_untested(matrix_.untested, matrix_.ports[host], best, used[host]);
@@ -230,6 +283,7 @@ class MatrixRun {
   Matrix matrix_;
   std::vector<bool> knows_rails_;
   std::set<std::size_t> too_old_;
+  std::map<Pair, std::vector<Cell>> cabled_cells_;
   std::map<HostPort, Tally> tallies_;
 };
 

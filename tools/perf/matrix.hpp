@@ -45,6 +45,7 @@ struct Matrix {
   std::vector<UntestedPort> untested;
   std::vector<Problem> down_rails;
   std::vector<std::string> one_rail_senders;  // have several, but are too old to be told which
+  bool by_cable{};  // each cell is one cable of a switchless cluster, in one direction
 };
 
 struct MatrixPlan {
@@ -54,7 +55,8 @@ struct MatrixPlan {
   std::optional<double> least_gbps;
   PathConstraints constraints;
   Coverage coverage = Coverage::all_ports;
-  std::vector<std::string> rails;  // empty for all
+  std::vector<std::string> rails;   // empty for all
+  std::vector<DirectCable> cables;  // tested in place of all pairs, if every host is on them
 };
 
 // How to reach the servers. Both are called from many threads at once, and throw Error.

@@ -40,7 +40,10 @@ class PairTest {
       : plan_{plan}, run_{run}, progress_{progress}, report_{plan.tests.front()} {}
 
   PairReport run() {
-    const auto planned = plan_rails(plan_.client, plan_.server, plan_.constraints, plan_.coverage);
+    by_cable_ = has_end_of(plan_.client, plan_.cables) && has_end_of(plan_.server, plan_.cables);
+    const auto planned =
+        by_cable_ ? plan_cables()
+                  : plan_rails(plan_.client, plan_.server, plan_.constraints, plan_.coverage);
     several_ = planned.size() > 1;
     try {
       sweep_rails(planned);
@@ -53,6 +56,22 @@ class PairTest {
   }
 
  private:
+  std::vector<PlannedRail> plan_cables() {
+    std::vector<PlannedRail> planned;
+    PathConstraints constraints = plan_.constraints;
+    for (const CabledRail& each : rails_between(plan_.client, plan_.server, plan_.cables, down_)) {
+      constraints.rail = each.rail;
+      planned.push_back({choose_path(plan_.client, plan_.server, constraints)});
+      if (plan_.coverage == Coverage::best_path) break;
+    }
+    if (!planned.empty()) return planned;
+    if (!down_.empty()) throw Error{down_.front()};
+    throw Error{{"subnets-differ", fmt::format("{} and {}", plan_.client.name, plan_.server.name),
+                 "have no cable between the ports that may be used",
+                 "Hosts do not forward, so RDMA reaches only neighbours. `weft links --cluster` "
+                 "lists the cables."}};
+  }
+
   void sweep_rails(const std::vector<PlannedRail>& planned) {
     std::vector<RailSweep> guesses;
     for (const PlannedRail& each : planned) {
@@ -198,6 +217,10 @@ class PairTest {
   }
 
   void list_other_ports(Transport transport) {
+    if (by_cable_) {
+      report_.problems = down_;  // the other ports lead to other hosts
+      return;
+    }
     std::set<PortName> ours;
     std::set<PortName> theirs;
     for (const RailSweep& rail : report_.rails) {
@@ -214,6 +237,8 @@ class PairTest {
   const RunOnRail& run_;
   const Progress& progress_;
   bool several_{};
+  bool by_cable_{};
+  std::vector<Problem> down_;
   PairReport report_;
 };
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/perf/direct_cables.hpp"
 #include "tools/perf/messages.hpp"
 #include "tools/perf/rails.hpp"
 
@@ -38,6 +39,7 @@ struct PairPlan {
   PathConstraints constraints;
   Coverage coverage = Coverage::all_ports;
   std::optional<double> least_gbps;
+  std::vector<DirectCable> cables;  // they choose the rails, if both hosts are on them
 };
 
 using RunOnRail = std::function<Result(const Test&, const Rail&)>;  // throws Error

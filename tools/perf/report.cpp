@@ -214,6 +214,21 @@ TextTable paths_of(const Matrix& matrix) {
   return table;
 }
 
+TextTable cables_of(const Matrix& matrix) {
+  TextTable table{{"FROM", "ON", "TO", "ON", ">LINK", ">THERE", ">BACK"}};
+  for (const Cell& cell : matrix.cells) {
+    if (!cell.rail || cell.pair.from > cell.pair.to) continue;
+    const auto back = std::ranges::find_if(matrix.cells, [&](const Cell& other) {
+      return other.pair.from == cell.pair.to && other.cables == cell.cables;
+    });
+    table.add({matrix.hosts[cell.pair.from], cell.rail->client.text(), matrix.hosts[cell.pair.to],
+               cell.rail->server.text(),
+               cell.result ? fmt::format("{}", cell.result->path.rate()) : "-", cell_text(cell),
+               back == matrix.cells.end() ? Styled{"-", Style::faint} : cell_text(*back)});
+  }
+  return table;
+}
+
 TextTable bad_cells_of(const Matrix& matrix, bool with_slow) {
   TextTable listed;
   for (const Cell& cell : matrix.cells) {
@@ -238,7 +253,8 @@ void print_matrix(const Matrix& matrix, Console& console) {
                             rails && fits ? ", on each pair's worst rail" : ""),
                 Style::strong});
   if (fits) console.print(grid_of(matrix));
-  if (const TextTable paths = paths_of(matrix); !paths.rows.empty()) {
+  if (const TextTable paths = matrix.by_cable ? cables_of(matrix) : paths_of(matrix);
+      !paths.rows.empty()) {
     console.line();
     console.print(paths);
     console.line();
@@ -255,8 +271,9 @@ void print_matrix(const Matrix& matrix, Console& console) {
   if (!listed.rows.empty()) console.print(listed, "  ");
   if (const auto cleared =
           count([](const Cell& cell) { return cell.retested && !cell.is_bad(); })) {
-    console.line(fmt::format("{} passed only when retested. Pairs of one round can share a cable.",
-                             counted(cleared, rails ? "test" : "pair")));
+    console.line(fmt::format("{} passed only when retested.{}",
+                             counted(cleared, rails ? "test" : "pair"),
+                             matrix.by_cable ? "" : " Pairs of one round can share a cable."));
   }
   print_untested(matrix.untested, console);
 }

@@ -42,7 +42,8 @@ std::uint64_t parse_bytes(const std::string& flag, std::string_view text, std::u
 void Settings::declare(Options& options) {
   options.text("HOST", "", host, "The server's host name or IP address, with an optional :PORT");
   options.flag("--server", server, "Wait for clients, until stopped");
-  options.flag("--all", all, "Test between all the subnet's hosts");
+  options.flag("--all", all,
+               "Test between all the subnet's hosts, or each cable of a switchless cluster");
   options
       .custom(
           "--hosts", "LIST",
@@ -66,6 +67,7 @@ void Settings::declare(Options& options) {
   options.flag("--csv", csv, "Write the result as CSV");
   declare_path(options);
   source.declare(options);
+  source.declare_cluster(options);
   options.text("--bind", "ADDRESS", address_, "Listen on, and connect from, only this address");
   options.number("--tcp-port", tcp_port, "Use this TCP port on the servers (default: 18530)");
   options.duration("--timeout", timeout_,

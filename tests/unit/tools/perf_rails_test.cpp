@@ -51,7 +51,7 @@ class PerfRails : public testing::Test {
 
   PairReport pair(Coverage coverage = Coverage::all_ports) {
     return test_pair(
-        {hosts["a"], hosts["b"], {test}, {}, coverage, least_gbps},
+        {hosts["a"], hosts["b"], {test}, {}, coverage, least_gbps, cables},
         [&](const perf::Test&, const Rail& rail) { return run("a", "b", rail); },
         [](const std::string&) {});
   }
@@ -64,9 +64,25 @@ class PerfRails : public testing::Test {
       EXPECT_FALSE(from == old_host && rail);
       return run(from, to, rail);
     };
-    return run_matrix(
-        {.test = test, .hosts = names, .least_gbps = least_gbps, .rails = std::move(rails)},
-        {greet, order}, [&](const std::string& doing) { in_round = doing.starts_with("Round"); });
+    return run_matrix({.test = test,
+                       .hosts = names,
+                       .least_gbps = least_gbps,
+                       .rails = std::move(rails),
+                       .cables = cables},
+                      {greet, order},
+                      [&](const std::string& doing) { in_round = doing.starts_with("Round"); });
+  }
+
+  // "a1b0" is a cable from a's mlx5_1 to b's mlx5_0. All have the same prefix and SM LID.
+  void lay_cables(std::initializer_list<std::string> all) {
+    for (const std::string& ends : all) {
+      DirectCable& cable = cables.emplace_back(DirectCable{ends});
+      for (const std::size_t end : {0, 1}) {
+        RdmaPort& port = hosts[ends.substr(2 * end, 1)].ports.at(ends[2 * end + 1] - '0');
+        port.gids[0].gid.interface_id = raw(*port.node) + 1;
+        cable.ports.at(end) = Guid{port.gids[0].gid.interface_id};
+      }
+    }
   }
 
   void set_rate_of(const std::string& port, double figure) {
@@ -78,6 +94,7 @@ class PerfRails : public testing::Test {
   const perf::Test test{.size = 125};
   std::vector<std::string> names;
   std::map<std::string, HostPorts> hosts;
+  std::vector<DirectCable> cables;
   std::string old_host;
   std::optional<double> least_gbps;
   std::function<std::optional<double>(const std::string&)> gbps = [](auto&) {
@@ -125,6 +142,41 @@ TEST_F(PerfRails, APairIsTestedOnEachAndASlowOneIsNamedAfterARetest) {
   least_gbps = 90;
   EXPECT_FALSE(pair().passed);
   EXPECT_EQ(pair(Coverage::best_path).rails.size(), 1U);
+}
+
+TEST_F(PerfRails, OfARingAreItsCablesAndASlowOneIsNamed) {
+  make_hosts(4, 3);
+  lay_cables({"a0b2", "b0c0", "c1d0", "d2a1"});
+  hosts["a"].ports[2].active = false;  // a spare
+  set_rate_of("b0", 20);
+
+  const Matrix found = matrix();
+
+  EXPECT_THAT(std::set(tested.begin(), tested.end()),
+              ElementsAre("a0b2", "a1d2", "b0c0", "b2a0", "c0b0", "c1d0", "d0c1", "d2a1"));
+  EXPECT_THAT(found.down_rails, IsEmpty());
+  EXPECT_THAT(blame_in(find_culprits(found)), ElementsAre("slow-cable b0c0"));
+  EXPECT_THAT(printed_by([&](Console& console) { report(found, {}, false, console); }),
+              testing::ContainsRegex("a +mlx5_0 port 1 +b +mlx5_2 port 1 +100 Gb/s +97.00 +97.00"));
+}
+
+TEST_F(PerfRails, OfARingLeaveOutACableThatIsDownAndNameIt) {
+  make_hosts(3, 2);
+  lay_cables({"a0b1", "b0c0", "c1a1"});
+  hosts["b"].ports[0].active = hosts["c"].ports[0].active = false;
+
+  EXPECT_THAT(blame_in(matrix().down_rails), ElementsAre("dead-rail b0c0"));
+  EXPECT_THAT(tested, testing::UnorderedElementsAre("a0b1", "b1a0", "a1c1", "c1a1"));
+}
+
+TEST_F(PerfRails, OfTwoHostsOfARingAreOnlyTheCablesBetweenThem) {
+  make_hosts(3, 2);
+  lay_cables({"a1b0", "b1c0", "c1a0"});
+  EXPECT_TRUE(pair().passed);
+  EXPECT_THAT(tested, ElementsAre("a1b0"));
+
+  cables.erase(cables.begin());
+  EXPECT_THAT([&] { pair(); }, testing::ThrowsMessage<Error>(HasSubstr("have no cable between")));
 }
 
 TEST_F(PerfRails, OfAPairAreNotBlamedForOneBadTestOrForTheirDesign) {
