@@ -129,8 +129,21 @@ class LocalPortCheck {
            std::ranges::none_of(host_.ports, has_fabric_link);
   }
 
+  // Hosts that are cabled to each other use as many ports as they have neighbours, and no rails.
+  [[nodiscard]] bool leads_to_a_host(const LocalPortEvidence& local) const {
+    const control::SubnetReport* served = daemon_report_of(evidence_, local.port);
+    if (served != nullptr && served->summary) {
+      return served->summary->switches == 0 && served->summary->links > 0;
+    }
+    return std::ranges::any_of(evidence_.subnets, [&](const SubnetEvidence& subnet) {
+      const auto port = subnet.fabric.find_port(local.port.guid);
+      return port && subnet.fabric[*port].is_cabled() && subnet.fabric.switches().empty();
+    });
+  }
+
   void report_down() {
-    const auto cabled = siblings_.cabled_alike();
+    auto cabled = siblings_.cabled_alike();
+    std::erase_if(cabled, [&](const LocalPortEvidence* other) { return leads_to_a_host(*other); });
     const bool is_rail = !cabled.empty() && !is_hosted_function(host_, local_) && !is_surplus();
     const bool is_fault = is_rail || is_needed();
     const std::string place = name_of(port_);

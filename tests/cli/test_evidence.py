@@ -91,6 +91,22 @@ def test_each_cable_of_a_ring_is_a_subnet_with_its_own_lids(weft):
     assert weft("diff", ring, ring) == "No difference.\n"
 
 
+def test_paths_in_a_dump_of_a_ring_are_followed_subnet_by_subnet(weft):
+    ring = "--from", CASES / "01-ring-host.net"
+    assert "4 of 4 pairs can talk" in weft("reach", *ring)
+    assert "2 of 2 pairs can talk" in weft("reach", *ring, "node00001")
+    assert "node00001 mlx5_0 port 2" in weft("trace", *ring, "node00001", "node00003")
+    assert "different subnets" in weft.run("trace", *ring, "node00002", "node00003", exits=2).stderr
+    pair = "--from", weft.shape("host-ring 2")
+    assert "Name a port" in weft.run("trace", *pair, "node00001", "node00002", exits=2).stderr
+
+
+def test_dumps_of_several_subnets_are_routed_together(weft):
+    files = "--from", CASES / "01-ring-host.net", "--from", CASES / "15-pair-one-lane.net"
+    routed = weft.json("route", *files)
+    assert len(routed["subnets"]) == 3
+
+
 def test_a_lid_that_is_twice_in_one_of_several_subnets_is_still_found(weft):
     dump = case("01").replace('# lid 2 lmc 0 "node00001', '# lid 1 lmc 0 "node00001', 1)
     check(weft, dump, ["duplicate-lid node00001 mlx5_0 port 1"])

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include <fcntl.h>
 #include <fmt/ranges.h>
@@ -12,7 +13,9 @@
 #include "fabric/formats/dump.hpp"
 #include "fabric/given_names.hpp"
 #include "fabric/names.hpp"
+#include "fabric/outline.hpp"
 #include "fabric/resolve.hpp"
+#include "fabric/subnets.hpp"
 #include "host/ipoib.hpp"
 #include "tools/cli/cluster_source.hpp"
 #include "tools/cli/daemon_target.hpp"
@@ -73,6 +76,45 @@ std::vector<SeenSubnet> discover_subnets(const FabricSource& source, Console& co
   return seen;
 }
 
+// A dump may hold several subnets, each with its own LIDs. Its problems stay with the first.
+std::vector<SeenSubnet> with_dumps_split(std::vector<SeenSubnet> all) {
+  std::vector<SeenSubnet> subnets;
+  for (SeenSubnet& seen : all) {
+    if (seen.live || count_subnets(seen.fabric) < 2) {
+      subnets.push_back(std::move(seen));
+      continue;
+    }
+    for (Fabric& part : split_into_subnets(seen.fabric)) {
+      subnets.push_back({.source = seen.source,
+                         .fabric = std::move(part),
+                         .problems = std::exchange(seen.problems, {})});
+    }
+  }
+  return subnets;
+}
+
+// Those that have all the nodes. An adapter may be in several, and its port then tells them apart.
+std::vector<const SeenSubnet*> subnets_having(const std::vector<SeenSubnet>& subnets,
+                                              const std::vector<std::string>& nodes) {
+  std::vector<const SeenSubnet*> having;
+  std::vector<const SeenSubnet*> cabled;
+  for (const SeenSubnet& subnet : subnets) {
+    const auto is_here = [&](const std::string& node) {
+      return !places_named(subnet.fabric, node).empty();
+    };
+    const auto is_cabled = [&](const std::string& node) {
+      return std::ranges::any_of(places_named(subnet.fabric, node), [&](NamedPlace place) {
+        return place.port == no_port || subnet.fabric.is_switch(place.node) ||
+               subnet.fabric[place.port].is_cabled();
+      });
+    };
+    if (!std::ranges::all_of(nodes, is_here)) continue;
+    having.push_back(&subnet);
+    if (std::ranges::all_of(nodes, is_cabled)) cabled.push_back(&subnet);
+  }
+  return cabled.empty() ? having : cabled;
+}
+
 [[noreturn]] void refuse_several(const std::vector<const SeenSubnet*>& subnets,
                                  const std::vector<std::string>& nodes) {
   std::vector<std::string> choices;
@@ -82,12 +124,16 @@ std::vector<SeenSubnet> discover_subnets(const FabricSource& source, Console& co
     const NodeId node = places_named(subnet->fabric, nodes.back()).front().node;
     choices.back().insert(0, name_of(subnet->fabric, node) + " from ");
   }
+  std::string cure = "Choose one with --ca and --port.";
+  if (subnets.front()->ca.empty()) {
+    const bool is_one_file = subnets.front()->source == subnets.back()->source;
+    cure = is_one_file ? "Name a port, as in NODE:2." : "Give one --from file.";
+  }
   throw Error{{.code = "subnet-ambiguous",
                .place = nodes.empty() ? "" : fmt::format("\"{}\"", nodes.back()),
                .fault = fmt::format("{} {} subnets: {}", nodes.empty() ? "there are" : "is in",
                                     subnets.size(), fmt::join(choices, "; ")),
-               .cure = subnets.front()->ca.empty() ? "Give one --from file."
-                                                   : "Choose one with --ca and --port."}};
+               .cure = cure}};
 }
 
 SeenSubnet cluster_as_subnet(const FabricSource& source, const NameMap& names) {
@@ -182,13 +228,8 @@ Fabric FabricSource::merged(Console& console) const {
 SeenSubnet FabricSource::subnet_with(const std::vector<std::string>& nodes,
                                      Console& console) const {
   std::vector<SeenSubnet> seen = subnets(console);
-  std::vector<const SeenSubnet*> fitting;
-  for (const SeenSubnet& subnet : seen) {
-    const auto is_here = [&](const std::string& node) {
-      return !places_named(subnet.fabric, node).empty();
-    };
-    if (std::ranges::all_of(nodes, is_here)) fitting.push_back(&subnet);
-  }
+  if (nodes.size() > 1) seen = with_dumps_split(std::move(seen));
+  const std::vector<const SeenSubnet*> fitting = subnets_having(seen, nodes);
   if (fitting.size() > 1) refuse_several(fitting, nodes);
   if (fitting.empty()) {
     const Fabric whole = merged_fabric(seen, console);
@@ -225,7 +266,14 @@ std::vector<PortId> ports_named(const Fabric& fabric, const std::vector<std::str
 
 std::vector<SeenSubnet> subnets_with(const FabricSource& source,
                                      const std::vector<std::string>& nodes, Console& console) {
-  return nodes.empty() ? source.subnets(console) : std::vector{source.subnet_with(nodes, console)};
+  if (nodes.empty()) return with_dumps_split(source.subnets(console));
+  std::vector<SeenSubnet> seen;
+  seen.push_back(source.subnet_with(nodes, console));
+  seen = with_dumps_split(std::move(seen));
+  if (seen.size() == 1) return seen;
+  std::vector<SeenSubnet> subnets;
+  for (const SeenSubnet* subnet : subnets_having(seen, nodes)) subnets.push_back(*subnet);
+  return subnets;
 }
 
 }  // namespace weft

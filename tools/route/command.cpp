@@ -118,7 +118,8 @@ class RouteCommand final : public Command {
     }
     refuse_conflicts(console);
     const Origin origin = check_.empty() ? engine_named(engine_, console) : Origin::file;
-    Fabric fabric = source_.subnet_with({}, console).fabric;
+    Fabric fabric = source_.is_live() && !check_.empty() ? source_.subnet_with({}, console).fabric
+                                                         : source_.merged(console);
     const std::vector<PortKey> failures = failures_named(fabric, without_);
     const bool several = count_subnets(fabric) > 1;
     std::vector<Routed> subnets;
