@@ -231,6 +231,11 @@ class Assembly {
     for (const Cable& cable : cluster_.cables) {
       if (cable.state != CableState::up) draft_.disconnect(cabling.key(cable.ends[0]));
     }
+    // A port keeps its LID when its link goes, but that is then in no subnet.
+    for (const PortId port : cabling.end_ports()) {
+      Draft::DraftPort& end = draft_[cabling.key(port)];
+      if (!end.peer) end.info.settings.lids = {};
+    }
     for (const Member& host : cluster_.hosts) {
       if (host.state != HostState::lost && host.state != HostState::unseen) continue;
       for (const NodeId node : host.adapters) draft_.remove(cabling[node].guid());

@@ -1,8 +1,10 @@
 // Checks this host's drivers, local ports and PCIe slots, without sending a packet.
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "control/local_subnets.hpp"
+#include "fabric/hosts.hpp"
 #include "health/checks.hpp"
 #include "health/local_siblings.hpp"
 
@@ -265,6 +267,17 @@ void check_expected_ports(const HostEvidence& host, std::vector<Finding>& findin
        "look for its driver's errors in dmesg."}));
 }
 
+bool lead_to_different_hosts(const std::vector<const SubnetEvidence*>& subnets) {
+  std::set<std::string> hosts;
+  for (const SubnetEvidence* subnet : subnets) {
+    const Fabric& fabric = subnet->fabric;
+    if (!fabric.switches().empty() || !fabric[fabric.origin()].is_cabled()) return false;
+    const Node& far = fabric[fabric.far_node(fabric.origin())];
+    hosts.insert(usable_host_name(far).empty() ? to_string(far.guid()) : usable_host_name(far));
+  }
+  return hosts.size() > 1;
+}
+
 // Programs such as MPI take ports with one prefix to be on one subnet.
 void check_prefixes(const Evidence& evidence, std::vector<Finding>& findings) {
   std::map<std::uint64_t, std::vector<const SubnetEvidence*>> by_prefix;
@@ -287,6 +300,8 @@ void check_prefixes(const Evidence& evidence, std::vector<Finding>& findings) {
                      "as MPI cannot tell which ports reach each other",
                      prefix),
          "Give each subnet its own prefix: `weftd --subnet-prefix auto` does.", ports}));
+    // A ring is healthy without a config, as IP and storage work on it. `--cluster` says the same.
+    if (lead_to_different_hosts(subnets)) findings.back().severity = Severity::info;
   }
 }
 

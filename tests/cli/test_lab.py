@@ -176,7 +176,8 @@ def test_a_pair_that_is_cabled_on_port_2_comes_up(weft):
 
 def test_a_ring_has_a_daemon_on_each_host_and_any_of_them_names_a_pulled_cable(weft):
     steps = """
-        weft doctor --cluster; weft links --cluster; weft hosts; weft ipoib plan 10.10.0.0/16
+        weft doctor -i 1ms; weft doctor --cluster; weft links --cluster
+        weft ipoib plan 10.10.0.0/16; weft trace node00003 2>&1 || true
         weft lab pull node00001:1; weft lab pull node00001:1 || true
         weft lab on node00003 -- weft doctor --cluster || echo exit $?
         weft lab plug node00001:1
@@ -184,6 +185,7 @@ def test_a_ring_has_a_daemon_on_each_host_and_any_of_them_names_a_pulled_cable(w
     """
     whole, _, rest = weft("lab", "host-ring 4", *script(steps)).partition("Pulled")
     assert "4 hosts, 4 cables\n" in whole and "10.10.0.4" in whole
+    assert "node00003: is in the cluster, but has no link" in whole
     pulled, _, plugged = rest.partition("Plugged in")
     assert "Already out" in pulled and "cable-lost" in pulled and "exit 1" in pulled
     assert "cable-lost" not in plugged and "0x0002c90300000031" in plugged

@@ -63,6 +63,8 @@ def test_every_host_has_the_same_picture(cluster_of, shape, count):
     for host in hosts:
         assert host.ask("doctor", "--cluster")["findings"] == []
         assert host.weft("status").returncode == 0
+        assert codes(host.ask("doctor", "-i", "1ms")) == []
+        assert not host.logged(" warning ") + host.logged(" error ")
     machines = hosts[0].ask("hosts", "--cluster", "--by-host")["hosts"]
     assert [one["host"] for one in machines] == cabling.hosts
 
@@ -114,6 +116,20 @@ def test_a_lost_cable_is_named_everywhere_until_it_is_forgotten(cluster_of):
     cluster.start(cable[0].host)
     cluster.wait_until_whole()
     assert near.weft("status").returncode == 0
+
+
+def test_a_ring_that_is_cut_in_two_has_no_fault_but_its_two_cables(cluster_of):
+    cluster = cluster_of(Cabling.ring(4, seed=2))
+    cluster.wait_until_whole()
+    first, *others = cluster.cabling.cables
+    hosts = {end.host for end in first}
+    [second] = [cable for cable in others if hosts.isdisjoint(end.host for end in cable)]
+    for cable in first, second:
+        cluster.pull(cable[0])
+    cluster.wait_for(f"cable-lost {named(first)}", f"cable-lost {named(second)}")
+    for cable in first, second:
+        cluster.plug(cable[0])
+    cluster.wait_until_whole()
 
 
 def test_a_stopped_weftd_and_a_lost_host_are_told_apart(cluster_of):

@@ -136,6 +136,16 @@ std::vector<const SeenSubnet*> subnets_having(const std::vector<SeenSubnet>& sub
                .cure = cure}};
 }
 
+// If the node is in this host's switchless cluster, that explains why discovery did not find it.
+void refuse_distant_host(const std::string& node, const std::string& socket) {
+  const std::optional<cluster::Cluster> cluster = cluster_if_any(socket);
+  if (!cluster || places_named(cluster->cabling, node).empty()) return;
+  throw Error{{"subnets-differ", node,
+               "is in the cluster, but has no link to the ports in use here",
+               "Hosts do not forward, so only neighbours have an RDMA path. `weft links --cluster` "
+               "lists the cables."}};
+}
+
 SeenSubnet cluster_as_subnet(const FabricSource& source, const NameMap& names) {
   if (!source.files.empty() || !source.ca.empty() || source.port) {
     refuse_usage("--cluster", "asks weftd for the whole cluster",
@@ -233,7 +243,10 @@ SeenSubnet FabricSource::subnet_with(const std::vector<std::string>& nodes,
   if (fitting.size() > 1) refuse_several(fitting, nodes);
   if (fitting.empty()) {
     const Fabric whole = merged_fabric(seen, console);
-    for (const std::string& node : nodes) resolve_all(whole, node);
+    for (const std::string& node : nodes) {
+      if (is_live() && places_named(whole, node).empty()) refuse_distant_host(node, socket);
+      resolve_all(whole, node);
+    }
     throw Error{{.code = "subnets-differ",
                  .place = fmt::format("{}", fmt::join(nodes, " and ")),
                  .fault = "are in different subnets",
