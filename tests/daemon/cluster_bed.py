@@ -40,9 +40,11 @@ class Cabling:
     """Hosts node1, node2 and so on. The seed decides their cards, GUIDs and order, and which port
     each cable is in. Some ports are left spare."""
 
-    def __init__(self, count: int, pairs: Iterable[tuple[int, int]], seed: int) -> None:
+    def __init__(
+        self, count: int, pairs: Iterable[tuple[int, int]], seed: int, stem: str = "node"
+    ) -> None:
         dice = random.Random(seed)
-        self.hosts = [f"node{i + 1}" for i in range(count)]
+        self.hosts = [f"{stem}{i + 1}" for i in range(count)]
         order = dice.sample(self.hosts, count)
         joined = [(order[a], order[b]) for a, b in pairs]
         guids = iter(dice.sample(range(1, 4096), 8 * count))
