@@ -30,6 +30,7 @@ constexpr auto request_rows = std::to_array<RequestRow>({
     {"forget-leases", {Effect::acts, at_master, with_dry_run}},
     {"path", {Effect::reads, at_master}},
     {"reload", {Effect::widens, !at_master, with_dry_run}},  // each host reads its own file
+    {"last-change", {Effect::acts, at_master}},
     {"sweep", {Effect::acts, at_master}},
     {"handover", {Effect::acts, at_master}},
     {"drain", {Effect::acts, at_master, with_dry_run}},

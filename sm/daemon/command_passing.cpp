@@ -1,6 +1,7 @@
 #include "sm/daemon/command_passing.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "config/trust.hpp"
 #include "control/passed_messages.hpp"
@@ -81,6 +82,28 @@ control::Reply as_local_reply(control::Reply reply, const control::SubnetReport&
   return reply;
 }
 
+bool sets_master_writing(const control::SubnetReport& report) {
+  return report.outcome &&
+         (report.outcome->new_master ||
+          std::ranges::count(report.outcome->changes, Code{"policy-changed"}, &Problem::code) > 0);
+}
+
+void add_work_of_master(control::SubnetReport& report, const control::Reply& masters) {
+  control::Outcome& outcome = *report.outcome;
+  if (masters.subnets.empty() || !masters.subnets.front().outcome) {
+    outcome.changes.push_back({"not-passed", "the master", "has not said what it has written",
+                               "See the log on its host."});
+    return;
+  }
+  const control::SubnetReport& theirs = masters.subnets.front();
+  outcome.writes += theirs.outcome->writes;
+  if (!outcome.new_master) outcome.seconds += theirs.outcome->seconds;
+  std::ranges::copy(theirs.outcome->changes, std::back_inserter(outcome.changes));
+  for (const Problem& problem : theirs.problems) {
+    if (std::ranges::count(report.problems, problem) == 0) report.problems.push_back(problem);
+  }
+}
+
 }  // namespace
 
 void CommandPassing::route(const control::Request& request, const ReplyHandler& reply) {
@@ -122,6 +145,24 @@ void CommandPassing::pass(ServedPort& served, const control::Request& request,
   if (request.command == "sweep") served.execute({sweep});  // a standby renews its own view
   served.execute({.kind = pass_on, .successor = master.guid, .message = encode_passed(request)},
                  on_outcome);
+}
+
+void CommandPassing::add_masters_changes(control::Reply answer, const ReplyHandler& reply) {
+  const auto whole = std::make_shared<control::Reply>(std::move(answer));
+  const auto left = std::make_shared<std::size_t>(1);
+  const auto one_less = [=] {
+    if (--*left == 0) reply(std::move(*whole));
+  };
+  for (control::SubnetReport& report : whole->subnets) {
+    ServedPort* served = find_served(ports_, report.guid);
+    if (served == nullptr || !has_master_above(served) || !sets_master_writing(report)) continue;
+    ++*left;
+    pass(*served, {.command = "last-change"}, [&report, one_less](const control::Reply& masters) {
+      add_work_of_master(report, masters);
+      one_less();
+    });
+  }
+  one_less();
 }
 
 void CommandPassing::take(Guid port, const sm::PassedCommand& passed) {

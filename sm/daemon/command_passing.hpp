@@ -18,6 +18,9 @@ class CommandPassing {
   void route(const control::Request& request, const ReplyHandler& reply);
   // For one that another SM has passed to this local port.
   void take(Guid port, const sm::PassedCommand& passed);
+  // A reload that moves mastership, or completes an edit on a standby, has another SM do the
+  // writing. This adds what that SM has done to the reload's reply.
+  void add_masters_changes(control::Reply answer, const ReplyHandler& reply);
 
  private:
   void pass(ServedPort& served, const control::Request& request, const ReplyHandler& reply);

@@ -27,6 +27,7 @@ constexpr auto request_kinds = std::to_array<RequestKind>({{"status", true},
                                                            {"partitions", true},
                                                            {"path", true, 2, 2},
                                                            {"sweep"},
+                                                           {"last-change"},
                                                            {"handover", false, 0, 1},
                                                            {"drain", false, 1, 1},
                                                            {"undrain", false, 1, 1}});
@@ -89,6 +90,7 @@ std::vector<PortKey> places_to_drain(const ServedPort& served, const std::string
 sm::AdminCommand admin_command_in(const ServedPort& served, const control::Request& request) {
   using enum sm::AdminCommand::Kind;
   const std::string asker = asker_of(request);
+  if (request.command == "last-change") return {last_change};
   if (request.command == "sweep") {
     return {.kind = request.rebalance ? rebalance : sweep, .asker = asker};
   }

@@ -37,6 +37,34 @@ std::vector<Problem> changes_needing_restart(const config::Daemon& old, const co
   return notes;
 }
 
+std::vector<ServedPort*> ports_kept(const ServedPorts& ports, const config::Ports& wanted) {
+  std::vector<ServedPort*> kept = ports.all();
+  std::erase_if(kept, [&](const ServedPort* one) { return !is_wanted(one->local_port(), wanted); });
+  return kept;
+}
+
+std::vector<Problem> changes_of_ports(const ServedPorts& ports, const config::Ports& wanted,
+                                      bool is_dry_run) {
+  std::vector<Problem> changes;
+  for (const ServedPort* served : ports.all()) {
+    if (is_wanted(served->local_port(), wanted)) continue;
+    std::string fault = is_dry_run ? "would no longer be served" : "is no longer served";
+    if (const sm::Status status = served->manager().status(); status.state == SmState::master) {
+      fault += std::ranges::count(status.managers, SmState::standby, &KnownSm::state) > 0
+                   ? ", which hands its subnet over to a standby"
+                   : ", which leaves its subnet with no subnet manager";
+    }
+    changes.push_back({"port-closed", name_of(served->local_port()), std::move(fault)});
+  }
+  for (const mad::LocalPort& port : select_ports(ports.host(), wanted).ports) {
+    if (is_wanted(port, ports.loaded()->config.ports)) continue;
+    changes.push_back({"port-opened", name_of(port),
+                       is_dry_run ? "would be served, and join its subnet's election"
+                                  : "is now served, and joins its subnet's election"});
+  }
+  return changes;
+}
+
 sm::AdminCommand config_command(sm::AdminCommand::Kind kind, const std::vector<ServedPort*>& ports,
                                 const LoadedConfig& loaded, bool force) {
   sm::AdminCommand command{.kind = kind, .config = {loaded, &loaded->config}, .force = force};
@@ -224,6 +252,11 @@ void Daemon::reload(const control::Request& request, const ReplyHandler& reply) 
     }
     std::vector<Problem> notes = changes_needing_restart(at_start_, load->loaded->config.daemon);
     for (const Finding& note : load->loaded->notes) notes.push_back(note.what);
+    for (Problem& change : changes_of_ports(ports_, load->loaded->config.ports, request.dry_run)) {
+      const bool is_logged = !request.dry_run && change.code == "port-closed";
+      if (is_logged) events_.report({Severity::info, change});
+      notes.push_back(std::move(change));
+    }
     const config::Qos& qos = load->loaded->config.qos;
     if (qos.policy != ports_.loaded()->config.qos.policy) {
       notes.push_back({"qos-policy-changed", qos.policy ? qos.policy_file : "the QoS policy",
@@ -237,12 +270,14 @@ void Daemon::reload(const control::Request& request, const ReplyHandler& reply) 
                request.port.value_or(subnet.port) != subnet.port;
       });
       merge_local_ports(ports_, answer);
-      reply(std::move(answer));
+      if (request.dry_run) return reply(std::move(answer));
+      passing_.add_masters_changes(std::move(answer), reply);
     };
     if (!request.dry_run) return apply_config(load->loaded, request, reply_with_notes);
+    const std::vector<ServedPort*> kept = ports_kept(ports_, load->loaded->config.ports);
     execute_and_reply(
-        ports_, ports_.all(),
-        config_command(sm::AdminCommand::Kind::preview, ports_.all(), load->loaded, request.force),
+        ports_, kept,
+        config_command(sm::AdminCommand::Kind::preview, kept, load->loaded, request.force),
         reply_with_notes);
   });
 }
@@ -259,9 +294,7 @@ void Daemon::apply_config(const LoadedConfig& loaded, const control::Request& re
     events_.report({Severity::warning, std::move(note)});
   }
 
-  std::vector<ServedPort*> kept = ports_.all();
-  std::erase_if(
-      kept, [&](ServedPort* one) { return !is_wanted(one->local_port(), loaded->config.ports); });
+  const std::vector<ServedPort*> kept = ports_kept(ports_, loaded->config.ports);
   ports_.reconfigure(loaded);
   reopen_log();
   execute_and_reply(ports_, kept,

@@ -22,19 +22,23 @@ KnownSm successor_named(const sm::Status& status, const std::string& words) {
   const Fabric& fabric = *status.fabric;
   const std::vector<NamedPlace> places = resolve_all(fabric, words);
   std::optional<KnownSm> best;
+  bool is_master = false;
   for (const KnownSm& known : status.managers) {
     const auto port = fabric.find_port(known.guid);
     const auto names_it = [&](const NamedPlace& place) {
       return place.port == no_port ? place.node == fabric[*port].node
                                    : fabric.end_port_of(place.port) == *port;
     };
-    if (!port || known.local || std::ranges::none_of(places, names_it)) continue;
+    if (!port || std::ranges::none_of(places, names_it)) continue;
+    is_master |= known.local && known.state == SmState::master;
+    if (known.local) continue;
     if (!best || std::pair{is_ready_standby(known), known.priority} >
                      std::pair{is_ready_standby(*best), best->priority}) {
       best = known;
     }
   }
   if (best) return *best;
+  if (is_master) throw Error{{"no-such-sm", words, "is the master already", ""}};
   throw Error{{"no-such-sm", words, "runs no other subnet manager", "`weft sms` lists the SMs."}};
 }
 

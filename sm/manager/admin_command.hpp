@@ -29,7 +29,8 @@ struct AdminCommand {
     share_event,
     monitor,
     bad_link,
-    store_watched
+    store_watched,
+    last_change
   };
 
   Kind kind{};
@@ -80,6 +81,7 @@ inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHand
     case reload: return manager.reload(command.config, std::move(done), command.force);
     case share_event: manager.share_event(command.event, command.cleared); return done({});
     case preview: return manager.preview(command.config, std::move(done), command.force);
+    case last_change: return manager.report_last_change(std::move(done));
     case hand_over: return manager.hand_over(command.successor, std::move(done));
     case tell_neighbour:
       return manager.tell_neighbour(command.successor.value_or(Guid{}), command.message,

@@ -8,7 +8,6 @@
 #include "fabric/draft.hpp"
 #include "fabric/names.hpp"
 #include "sm/manager/link_speeds.hpp"
-#include "sm/manager/reload_effects.hpp"
 
 namespace weft::sm {
 
@@ -72,11 +71,15 @@ void DryRun::plan() {
     cache_->ignored = master->cache().ignored;
   } else {
     job.inputs.groups = plan::members_found(*fabric_, cache_->tables);
+    for (const auto& [mgid, mlid] : context_.stored().mlids) {
+      if (job.inputs.groups.contains(mlid)) members_found_[mgid] = job.inputs.groups.at(mlid);
+    }
     if (!basis_.for_master) job.inputs.aliases = context_.stored().aliases;
   }
   job.inputs.fabric = fabric_;
   job.inputs.config = config_;
-  job.inputs.inherited = basis_.in_force && running_master() == nullptr;
+  job.inputs.inherited = basis_.in_force && (running_master() == nullptr || basis_.may_withhold);
+  job.inputs.knows_partitions = !basis_.may_withhold;
   job.is_dry_run = true;
   planner_.make_plan(std::move(job), cache_, [this](const auto& result) { finish(*result); });
 }
@@ -88,8 +91,9 @@ void DryRun::finish(RoundPlanner::Result& result) {
                   .problems = discovery::gaps_in(*fabric_)};
   if (basis_.in_force) {
     const StateManager* master = running_master();
-    SaEffects effects = effects_on_sa(master != nullptr ? master->sa_server() : nullptr,
-                                      *basis_.in_force, *planner_.plan(), plan::Mood::would);
+    SaEffects effects =
+        effects_on_sa(master != nullptr ? master->sa_server() : nullptr, *basis_.in_force,
+                      *planner_.plan(), plan::Mood::would, members_found_);
     outcome.writes += effects.reregistrations;
     std::ranges::move(effects.changes, std::back_inserter(outcome.changes));
   }

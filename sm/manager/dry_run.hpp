@@ -5,6 +5,7 @@
 #include <set>
 
 #include "discovery/table_reader.hpp"
+#include "sm/manager/reload_effects.hpp"
 #include "sm/manager/state_manager.hpp"
 
 namespace weft::sm {
@@ -15,6 +16,7 @@ class DryRun {
     std::function<StateManager*()> master;  // null unless this SM is the master
     ConfigPointer in_force;                 // null if this SM has not joined the election
     std::optional<Guid> for_master;         // plan as the master at this other port would
+    bool may_withhold{};                    // that master is not sure of the partitions in force
   };
 
   DryRun(SmContext& context, ConfigPointer config, Basis basis);
@@ -37,6 +39,7 @@ class DryRun {
   std::shared_ptr<const Fabric> fabric_;
   std::shared_ptr<DeviceCache> cache_ = std::make_shared<DeviceCache>();
   RoundPlanner planner_;
+  MembersByMgid members_found_;
   std::set<Guid> adaptive_switches_;
   std::set<PortId> fdr10_changes_;
   mad::Batch batch_;

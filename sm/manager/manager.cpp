@@ -328,7 +328,7 @@ void Manager::sweep(bool rebalance, OutcomeHandler done) {
 }
 
 void Manager::reload(ConfigPointer config, OutcomeHandler done, bool force) {
-  done = parts_->reloads.with_mastership(config, std::move(done), force);
+  done = parts_->reloads.with_mastership(config, std::move(done));
   parts_->context.configure(std::move(config));
   done = parts_->sharing.on_reload(force, std::move(done));
   if (parts_->monitor) return parts_->monitor->sweep(std::move(done));
@@ -339,8 +339,12 @@ void Manager::reload(ConfigPointer config, OutcomeHandler done, bool force) {
                         std::move(done));
 }
 
-void Manager::preview(ConfigPointer config, OutcomeHandler done, bool force) {
-  parts_->reloads.preview(std::move(config), std::move(done), force);
+void Manager::preview(const ConfigPointer& config, OutcomeHandler done, bool force) {
+  parts_->reloads.preview(config, std::move(done), force);
+}
+
+void Manager::report_last_change(OutcomeHandler done) {
+  parts_->reloads.report_last_change(std::move(done));
 }
 
 void Manager::hand_over(std::optional<Guid> to, OutcomeHandler done) {

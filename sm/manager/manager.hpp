@@ -41,7 +41,9 @@ class Manager {
   // With `force`, its policy is put in force even if another SM's edit has superseded it.
   void reload(ConfigPointer config, OutcomeHandler done, bool force = false);
   // Says what this config would change, and sends no Set. A dry run calls it without start().
-  void preview(ConfigPointer config, OutcomeHandler done, bool force = false);
+  void preview(const ConfigPointer& config, OutcomeHandler done, bool force = false);
+  // What this master's last new config did, or else its takeover, once that is written.
+  void report_last_change(OutcomeHandler done);
   // Hands over to the SM on this port, or else to the best standby, on another host if it can.
   void hand_over(std::optional<Guid> to, OutcomeHandler done);
   // A standby shows priority 0 while it stands aside, as the old master does after a handover.

@@ -133,7 +133,7 @@ void add_alias_changes(std::vector<Problem>& changes, const Aliases& aliases,
 }  // namespace
 
 SaEffects effects_on_sa(const sa::Server* sa, const config::Config& before, const plan::Plan& plan,
-                        Mood mood) {
+                        Mood mood, const MembersByMgid& members) {
   const auto subnet_with = [&](const config::Config& config) {
     return sa::SubnetView{std::make_shared<const sa::Snapshot>(sa::Snapshot{
                               .config = {plan.config, &config},
@@ -145,7 +145,11 @@ SaEffects effects_on_sa(const sa::Server* sa, const config::Config& before, cons
   std::map<Gid, sa::Group> configured;
   if (sa == nullptr) {
     for (const sa::GroupParams& params : sa::configured_groups(subnet_with(before))) {
-      configured[params.mgid] = {params, no_lid, true};
+      sa::Group& group = configured[params.mgid] = {params, no_lid, true};
+      if (!members.contains(params.mgid)) continue;
+      for (const GroupMember& member : *members.at(params.mgid)) {
+        if (member.receives) group.members[member.port] = {.port = member.port};
+      }
     }
   }
   SaEffects effects;

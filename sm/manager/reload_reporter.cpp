@@ -7,6 +7,7 @@
 #include "config/policy.hpp"
 #include "sm/manager/election_status.hpp"
 #include "sm/manager/reload_effects.hpp"
+#include "sm/manager/state_sharing.hpp"
 
 namespace weft::sm {
 namespace {
@@ -39,16 +40,51 @@ std::vector<Problem> newly_ignored(const RemoteSmMap& sms, const config::Config&
   return problems;
 }
 
-// Whether a standby that goes by this config has the master put another policy in force.
-bool reaches_master(const SmContext& context, const ConfigPointer& config) {
-  if (context.stored().own.last_master_shared_nothing) return false;
-  if (!context.stored().partition_edits.partitions.empty()) return false;
-  const ConfigFile wanted{config};
-  return std::ranges::any_of(config::policy_sections, [&](config::PolicySection section) {
-    const SectionInForce& present = in_force(context.stored(), section);
-    return is_shared(*config, section) && present.source &&
-           present.digest != wanted.digest(section);
-  });
+bool has_change(const Outcome& outcome, Code code) {
+  return std::ranges::count(outcome.changes, code, &Problem::code) > 0;
+}
+
+// A standby's reload may have the master put a policy in force, or say itself why it has not.
+Outcome as_standbys(Outcome outcome, const Problem& writes_nothing) {
+  if (!has_change(outcome, "policy-changed") && !has_change(outcome, "policy-differs")) {
+    outcome.changes.push_back(writes_nothing);
+  }
+  return outcome;
+}
+
+// What would come of each section of the file that is not in force.
+Outcome foretell_policy(const SmContext& context, const ConfigFile& file, bool force,
+                        bool is_master) {
+  PolicySections differing;
+  for (const config::PolicySection section : config::policy_sections) {
+    differing[raw(section)] = overrides_file(file, context.stored(), section);
+  }
+  const PolicySections left = differing & ~context.sharing->taken_by_reload(file, force);
+  const PolicySections pending = left & context.sharing->edits_in(file);
+  Outcome outcome;
+  const auto add = [&](std::vector<Problem>& to, PolicySections sections, Code code,
+                       std::string_view verb, std::string_view why, std::string cure) {
+    if (sections.none()) return;
+    const std::string fault =
+        fmt::format("{} the {} of its config in force{}", verb, names_of(sections), why);
+    to.push_back(at_local_port(*context.fabric(), {code, "", fault, std::move(cure)}));
+  };
+  if (!is_master) add(outcome.changes, differing & ~left, "policy-changed", "would put", "", "");
+  add(outcome.changes, pending, "policy-differs", "would not put", ", as it is not the master",
+      "Reload the same edit on the master, or add --force.");
+  add(outcome.problems, left & ~pending, "policy-superseded", "would not put",
+      ", because an edit on another SM has replaced that since",
+      "Bring the file up to date with `weft policy`, or add --force to go back to it.");
+  return outcome;
+}
+
+// The master takes only the policy. The rest of its config is not known here.
+ConfigPointer with_policy_of(const config::Config& config, const config::Config& rest) {
+  auto masters = std::make_shared<config::Config>(rest);
+  for (const config::PolicySection section : config::policy_sections) {
+    if (is_shared(config, section)) config::copy_section(section, config, *masters);
+  }
+  return masters;
 }
 
 }  // namespace
@@ -61,123 +97,127 @@ std::optional<KnownSm> ReloadReporter::successor_with(const config::Config& conf
   return master_after_reload(managers, config);
 }
 
-void ReloadReporter::run_dry(ConfigPointer config, std::optional<Guid> for_master,
-                             OutcomeHandler done) {
-  const bool has_role =
-      election_.state() == SmState::master || election_.state() == SmState::standby;
+void ReloadReporter::run_dry(ConfigPointer config, DryRun::Basis basis, OutcomeHandler done) {
+  basis.master = master_;
+  if (election_.state() == SmState::master || election_.state() == SmState::standby) {
+    basis.in_force = context_.config();
+  }
   const auto run =
-      dry_runs_.emplace(dry_runs_.end(), context_, std::move(config),
-                        DryRun::Basis{master_, has_role ? context_.config() : nullptr, for_master});
+      dry_runs_.emplace(dry_runs_.end(), context_, std::move(config), std::move(basis));
   run->start([this, run, done = std::move(done)](const Outcome& outcome) {
     dry_runs_.erase(run);
     done(outcome);
   });
 }
 
-void ReloadReporter::preview(ConfigPointer file, OutcomeHandler done, bool force) {
-  const ConfigPointer config = context_.config_after_reload(std::move(file), force);
+void ReloadReporter::preview(const ConfigPointer& file, OutcomeHandler done, bool force) {
+  ConfigPointer config = context_.config_after_reload(file, force);
   const auto successor = successor_with(*config);
-  OutcomeHandler with_election =
-      [this, successor, done = std::move(done),
+  const bool is_master = election_.state() == SmState::master;
+  const bool is_standby = election_.state() == SmState::standby;
+  const Outcome of_policy = is_master || is_standby
+                                ? foretell_policy(context_, ConfigFile{file}, force, is_master)
+                                : Outcome{};
+  const OutcomeHandler finish =
+      [this, successor, of_policy, done = std::move(done),
        ignored = newly_ignored(election_.remote_sms().all(), *config)](Outcome outcome) {
         if (outcome.refusal) return done(outcome);
         std::ranges::copy(ignored, std::back_inserter(outcome.problems));
+        std::ranges::copy(of_policy.problems, std::back_inserter(outcome.problems));
+        std::vector<Problem> lines;
+        if (successor) lines = master_moves(*context_.fabric(), *successor, plan::Mood::would);
+        std::ranges::copy(of_policy.changes, std::back_inserter(lines));
+        outcome.changes.insert(outcome.changes.begin(), lines.begin(), lines.end());
         outcome.new_master = successor;
-        if (successor) {
-          const auto lines = master_moves(*context_.fabric(), *successor, plan::Mood::would);
-          outcome.changes.insert(outcome.changes.begin(), lines.begin(), lines.end());
-        }
         done(outcome);
       };
+  DryRun::Basis basis;
   const auto master = known_master(context_, election_);
-  if (election_.state() == SmState::standby && master && !successor) {
-    return preview_on_standby(config, *master, std::move(with_election));
-  }
-  run_dry(config, std::nullopt, std::move(with_election));
-}
-
-void ReloadReporter::preview_on_standby(const ConfigPointer& config, const KnownSm& master,
-                                        OutcomeHandler done) {
-  if (!reaches_master(context_, config)) {
-    return done({.changes = {writes_nothing(context_, master, plan::Mood::would)}});
-  }
-  // The master takes only the policy. The rest of its config is not known here.
-  auto masters = std::make_shared<config::Config>(*context_.config());
-  for (const config::PolicySection section : config::policy_sections) {
-    config::copy_section(section, *config, *masters);
-  }
-  run_dry(masters, master.guid, std::move(done));
-}
-
-OutcomeHandler ReloadReporter::with_mastership(const ConfigPointer& file, OutcomeHandler done,
-                                               bool force) {
-  const auto successor = successor_with(*file);
-  if (!successor) {
-    const auto master = known_master(context_, election_);
-    if (!master || master->local) return done;
-    const Problem line =
-        reaches_master(context_, context_.config_after_reload(file, force))
-            ? Problem{"reloaded", master->name, "is the master, and now puts this policy in force",
-                      "`weft events` shows what that does to hosts."}
-            : writes_nothing(context_, *master, plan::Mood::did);
-    return [line, done = std::move(done)](Outcome outcome) {
-      if (!outcome.refusal) outcome.changes.push_back(line);
-      done(outcome);
-    };
-  }
-  const Time asked = context_.now();
-  const OutcomeHandler report = [this, asked, successor, done = std::move(done)](Outcome outcome) {
-    outcome.took = context_.now() - asked;
-    const auto master = known_master(context_, election_);
-    if (!master || master->guid != successor->guid) {
-      outcome.problems.push_back({"handover-refused", successor->name,
-                                  "has the highest priority now, but has not become the master yet",
-                                  "`weft sms` shows when it has."});
-      return done(outcome);
+  if (successor && successor->local) {
+    basis.may_withhold = !context_.sharing->master_may_share() ||
+                         !is_shared(*config, config::PolicySection::partitions);
+  } else if (successor) {
+    basis.for_master = successor->guid;
+  } else if (is_standby && master) {
+    if (!has_change(of_policy, "policy-changed")) {
+      if (has_change(of_policy, "policy-differs")) return finish({});
+      return finish({.changes = {writes_nothing(context_, *master, plan::Mood::would)}});
     }
-    const auto lines = master_moves(*context_.fabric(), *master, plan::Mood::did);
-    for (const Problem& line : lines) context_.report(Severity::info, line);
-    outcome.changes.insert(outcome.changes.begin(), lines.begin(), lines.end());
-    outcome.new_master = master;
-    done(outcome);
-  };
-  if (!successor->local) {
-    // The handover may come before the reload's own round, which is then refused.
-    return [this, asked, report](Outcome outcome) {
-      outcome.refusal.reset();
-      await_move(asked, outcome, report);
-    };
+    config = with_policy_of(*config, *context_.config());
+    basis.for_master = master->guid;
   }
-  return [this, report](const Outcome& own) {
-    const auto once = [report, own, called = std::make_shared<bool>()](Outcome outcome) {
-      if (std::exchange(*called, true)) return;
-      outcome.refusal.reset();
-      outcome.problems.insert(outcome.problems.end(), own.problems.begin(), own.problems.end());
-      report(outcome);
-    };
-    awaiting_takeover_.emplace_back(once);
-    if (master_() != nullptr) return on_master();
-    context_.executor.at(context_.now() + longest_move, lifetime_.guard([this, once] {
-      if (master_() != nullptr) return;
-      awaiting_takeover_.clear();
-      once({});
-    }));
+  run_dry(std::move(config), std::move(basis), finish);
+}
+
+OutcomeHandler ReloadReporter::with_mastership(const ConfigPointer& file, OutcomeHandler done) {
+  const auto successor = successor_with(*file);
+  expects_takeover_ = successor && successor->local;
+  return [this, asked = context_.now(), successor, done = std::move(done)](Outcome outcome) {
+    if (!successor) return report_no_move(outcome, done);
+    // The handover may come before the reload's own round, which is then refused.
+    outcome.refusal.reset();
+    await_move({asked, *successor, std::move(outcome), done});
   };
+}
+
+void ReloadReporter::report_no_move(const Outcome& outcome, const OutcomeHandler& done) const {
+  const auto master = known_master(context_, election_);
+  if (outcome.refusal || !master || master->local) return done(outcome);
+  done(as_standbys(outcome, writes_nothing(context_, *master, plan::Mood::did)));
+}
+
+void ReloadReporter::await_move(const Move& move) {
+  constexpr Duration between_checks = 20ms;
+  const bool is_master = master_() != nullptr;
+  if (!is_master && !move.successor.local) {
+    return await_new_master_(move.asked, [this, move](const Outcome&) { report_move(move); });
+  }
+  if (is_master && move.successor.local) {
+    return report_last_change([this, move = move](const Outcome& takeover) mutable {
+      move.outcome.writes += takeover.writes;
+      std::ranges::copy(takeover.changes, std::back_inserter(move.outcome.changes));
+      std::ranges::copy(takeover.problems, std::back_inserter(move.outcome.problems));
+      report_move(move);
+    });
+  }
+  // The other SM may have had its priority changed a moment ago, before this one last polled it.
+  const auto master = known_master(context_, election_);
+  if (master && master->guid != move.successor.guid && !successor_with(*context_.config())) {
+    expects_takeover_ = false;
+    return report_no_move(move.outcome, move.done);
+  }
+  if (context_.now() - move.asked >= longest_move) return report_move(move);
+  context_.executor.at(context_.now() + between_checks,
+                       lifetime_.guard([this, move] { await_move(move); }));
+}
+
+void ReloadReporter::report_move(const Move& move) {
+  Outcome outcome = move.outcome;
+  outcome.took = context_.now() - move.asked;
+  const auto master = known_master(context_, election_);
+  if (!master || master->guid != move.successor.guid) {
+    outcome.problems.push_back({"handover-refused", move.successor.name,
+                                "has the highest priority now, but has not become the master yet",
+                                "`weft sms` shows when it has."});
+    return move.done(outcome);
+  }
+  const auto lines = master_moves(*context_.fabric(), *master, plan::Mood::did);
+  for (const Problem& line : lines) context_.report(Severity::info, line);
+  outcome.changes.insert(outcome.changes.begin(), lines.begin(), lines.end());
+  outcome.new_master = master;
+  move.done(outcome);
+}
+
+void ReloadReporter::report_last_change(OutcomeHandler done) {
+  if (master_() == nullptr) return done({.refusal = why_not_master(context_, election_)});
+  const auto report = [this, done = std::move(done)](const Outcome& round) {
+    done(round.refusal || master_() == nullptr ? round : master_()->last_change());
+  };
+  master_()->request({.waiters = {report}});
 }
 
 void ReloadReporter::on_master() {
-  if (awaiting_takeover_.empty()) return;
-  master_()->request({.waiters = std::exchange(awaiting_takeover_, {}), .describes = true});
-}
-
-void ReloadReporter::await_move(Time asked, const Outcome& outcome, const OutcomeHandler& done) {
-  constexpr Duration between_checks = 20ms;
-  context_.executor.at(context_.now() + between_checks, lifetime_.guard([=, this] {
-    if (master_() != nullptr && context_.now() - asked < longest_move) {
-      return await_move(asked, outcome, done);
-    }
-    await_new_master_(asked, [outcome, done](const Outcome&) { done(outcome); });
-  }));
+  if (std::exchange(expects_takeover_, false)) master_()->request({.describes = true});
 }
 
 }  // namespace weft::sm

@@ -21,21 +21,30 @@ class ReloadReporter {
         master_{std::move(master)},
         await_new_master_{std::move(await_new_master)} {}
 
-  void preview(ConfigPointer file, OutcomeHandler done, bool force = false);
+  void preview(const ConfigPointer& file, OutcomeHandler done, bool force = false);
   // For a real reload of this file, before it is applied. If it will move mastership, the handler
   // that is returned waits for that, and adds it to the outcome.
-  OutcomeHandler with_mastership(const ConfigPointer& file, OutcomeHandler done,
-                                 bool force = false);
+  OutcomeHandler with_mastership(const ConfigPointer& file, OutcomeHandler done);
+  void report_last_change(OutcomeHandler done);
   void on_master();
   void expect_priorities(std::map<Guid, std::uint8_t> priorities) {
     priorities_ = std::move(priorities);
   }
 
  private:
+  // A reload that waits for mastership to move.
+  struct Move {
+    Time asked;
+    KnownSm successor;
+    Outcome outcome;
+    OutcomeHandler done;
+  };
+
   [[nodiscard]] std::optional<KnownSm> successor_with(const config::Config& config) const;
-  void run_dry(ConfigPointer config, std::optional<Guid> for_master, OutcomeHandler done);
-  void preview_on_standby(const ConfigPointer& config, const KnownSm& master, OutcomeHandler done);
-  void await_move(Time asked, const Outcome& outcome, const OutcomeHandler& done);
+  void run_dry(ConfigPointer config, DryRun::Basis basis, OutcomeHandler done);
+  void report_no_move(const Outcome& outcome, const OutcomeHandler& done) const;
+  void await_move(const Move& move);
+  void report_move(const Move& move);
 
   SmContext& context_;
   const ElectionDriver& election_;
@@ -43,7 +52,7 @@ class ReloadReporter {
   AwaitNewMaster await_new_master_;
   std::map<Guid, std::uint8_t> priorities_;  // of SMs that are reloaded together with this one
   std::list<DryRun> dry_runs_;
-  std::vector<OutcomeHandler> awaiting_takeover_;
+  bool expects_takeover_{};  // which is then to be described as a part of the reload
   Lifetime lifetime_;
 };
 

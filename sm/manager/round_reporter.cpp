@@ -18,6 +18,7 @@ void RoundReporter::begin_round(const SweepRequest& round) {
 }
 
 void RoundReporter::note_changes(std::vector<Problem> changes) {
+  has_new_config_ = true;
   std::ranges::move(changes, std::back_inserter(changes_));
 }
 
@@ -49,6 +50,7 @@ std::optional<Outcome> RoundReporter::settle(const plan::Plan& plan, SweepReques
   for (Problem& change : plan::collapsed(outcome.changes)) {
     context_.report(Severity::info, std::move(change));
   }
+  if (std::exchange(has_new_config_, false) || !has_settled_) last_change_ = outcome;
   log(outcome, plan.only_groups_changed);
   if (!is_probing) release_waiters(round.waiters);
   if (!awaiting_probes_.empty()) {

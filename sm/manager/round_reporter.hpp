@@ -32,6 +32,8 @@ class RoundReporter {
   [[nodiscard]] bool has_settled() const { return has_settled_; }
   [[nodiscard]] Health health() const;
   [[nodiscard]] const std::vector<Problem>& problems() const { return problems_; }
+  // The outcome of the last new config, or else of the first rounds.
+  [[nodiscard]] const Outcome& last_change() const { return last_change_; }
 
  private:
   void log(const Outcome& outcome, bool only_groups_changed);
@@ -39,11 +41,13 @@ class RoundReporter {
   SmContext& context_;
   std::vector<Problem> problems_;
   bool has_settled_{}, is_down_{}, reported_down_{};
+  Outcome last_change_;
 
   // Since the subnet last settled.
   std::optional<Time> started_;
   std::size_t writes_{};
   std::vector<Problem> changes_;
+  bool has_new_config_{};
   std::set<PortKey> lost_links_;
   bool has_changed_{};  // false if there were only retries, and they changed no problem
 

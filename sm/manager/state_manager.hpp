@@ -50,6 +50,7 @@ class StateManager {
   [[nodiscard]] bool is_writing() const { return writer_ != nullptr; }
   [[nodiscard]] Health health() const { return reporter_.health(); }
   [[nodiscard]] const std::vector<Problem>& problems() const { return reporter_.problems(); }
+  [[nodiscard]] const Outcome& last_change() const { return reporter_.last_change(); }
   // These are null until the first round has got so far.
   [[nodiscard]] const plan::Plan* plan() const { return planner_.plan(); }
   [[nodiscard]] const std::shared_ptr<const sa::Snapshot>& snapshot() const { return snapshot_; }

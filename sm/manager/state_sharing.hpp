@@ -44,6 +44,9 @@ class StateSharing {
   OutcomeHandler on_reload(bool force, OutcomeHandler done);
   // The sections that a reload of this file would put in force.
   [[nodiscard]] PolicySections taken_by_reload(const ConfigFile& file, bool force) const;
+  [[nodiscard]] PolicySections edits_in(const ConfigFile& file) const {
+    return policy_.edits_in(file);
+  }
 
   void when_standbys_have_stored(StoredHandler done);
   bool on_report(const Finding& event);

@@ -85,6 +85,16 @@ std::pair<std::size_t, std::size_t> use_of(const LftPlan& plan, const std::set<P
   return use;
 }
 
+// Whether the switches hold just what the drains in force would make of these routes.
+bool drains_into_cached(const LftPlan& routes, LftInputs inputs) {
+  if (inputs.previous == nullptr || !same_wiring(*inputs.previous->fabric, *inputs.fabric))
+    return false;
+  inputs.avoided = inputs.previous->avoided;
+  inputs.previous = &routes;
+  inputs.rebalance = false;
+  return plan_lfts(inputs).changed_entries == 0;
+}
+
 }  // namespace
 
 std::string drained_name(const Fabric& fabric, PortId place) { return cable_name(fabric, place); }
@@ -210,6 +220,7 @@ LftPlan plan_lfts_undraining(LftInputs inputs, const std::set<PortKey>& undraine
   // place.
   inputs.rebalance = true;
   LftPlan fresh = plan_lfts(inputs);
+  if (drains_into_cached(fresh, inputs)) return fresh;
   const auto [fresh_cables, fresh_routes] = use_of(fresh, undrained);
   const bool is_better = fresh_cables > cables || 3 * fresh_routes > 4 * routes;
   const bool is_as_cheap = fresh.changed_entries <= 2 * restored.changed_entries;

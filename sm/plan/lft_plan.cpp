@@ -241,10 +241,15 @@ bool LftPlanner::uses_avoided_cable() const {
     }
     return false;
   };
+  // A drained switch is still reached by one of its cables.
+  const auto is_needed = [&](PortId end) {
+    return std::ranges::count(*plan_.wiring, fabric_.key(end), &routing::Cable::near) > 0;
+  };
   return std::ranges::any_of(inputs_.avoided, [&](PortId end) {
     const PortId peer = fabric_[end].peer;
     return peer != no_port && fabric_.node_of(end).is_switch() &&
-           fabric_.node_of(peer).is_switch() && (is_used(end) || is_used(peer));
+           fabric_.node_of(peer).is_switch() && (is_used(end) || is_used(peer)) &&
+           !is_needed(std::min(end, peer));
   });
 }
 

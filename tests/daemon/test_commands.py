@@ -100,7 +100,6 @@ def test_a_drained_switch_carries_nothing_even_after_a_restart(host):
     assert spines_used() == {"spine2"}
 
     host.weft("undrain", "spine1")
-    host.weft("sweep", "--rebalance")
     assert spines_used() == {"spine1", "spine2"}
 
 
@@ -166,9 +165,7 @@ def test_handover_moves_the_master_and_the_old_one_names_the_new(subnet, host, h
     other.wait_for_states("master")
     host.wait_for_states("standby")
     subnet.wait_until_serving("node00004", "node00002")
-    groups = host.weft("groups")
-    assert groups.returncode == 2
-    assert "Ask on the master, node00004" in groups.stderr
+    assert host.subnet("groups")["answered_by"] == "node00004 mlx5_0"
 
 
 def test_the_socket_is_open_to_its_owner_and_one_group(host):
@@ -197,7 +194,7 @@ def test_bad_requests_get_an_error(host):
     host.serve()
     for bad in b"hello\n", b'{"command": 5}\n', b'{"command": "path"}\n', b"[" * (256 << 10):
         assert answer_to(host, bad)["error"]["code"] == "bad-message"
-    rehearsal = b'{"command": "drain", "nodes": ["leaf1"], "dry_run": true}\n'
+    rehearsal = b'{"command": "sweep", "dry_run": true}\n'
     assert "has no dry run" in answer_to(host, rehearsal)["error"]["fault"]
 
 

@@ -170,6 +170,7 @@ TEST(Undrain, ReturnsWithTheRoutesBackEvenAfterARestart) {
            })->ports.begin();
       ASSERT_EQ(refusal_text(bed.sm.drain(place)), "");
       if (restarts) bed.sm.start().settled();
+      EXPECT_EQ(bed.sm.count("routes-repaired"), 0U) << shape;
       ASSERT_EQ(pairs_across(bed.network, place.device->description), 0U);
       bed.sm.drain(place, false);
       EXPECT_TRUE(unicast_tables(bed.network) == before) << shape << restarts << bed.sm.log();
@@ -254,27 +255,58 @@ TEST(Reload, APriorityThatMovesMastershipIsForetoldOnEitherSide) {
   bed.sm.reload();
   bed.network.run_for(2s);
   bed.other.config.election.priority = 1;
-  const std::string foretold = text_of(bed.other.preview().changes);
+  const sm::Outcome dry = bed.other.preview();
+  EXPECT_GE(dry.writes, bed.network.host_ports().size());
+  const std::string foretold = text_of(dry.changes);
   EXPECT_THAT(foretold, HasSubstr("node00001 mlx5_0: would become the master"));
   EXPECT_THAT(foretold, HasSubstr("would be sent ClientReregister"));
+  bed.mark();
   const sm::Outcome real = bed.other.reload();
+  EXPECT_EQ(std::ranges::count(bed.network.journal.writes, true, &sim::Write::reregistered), 6);
   ASSERT_TRUE(real.new_master);
   EXPECT_EQ(real.new_master->guid, bed.sm.port.guid);
   EXPECT_TRUE(serves(bed.sm, 1s));
 }
 
+TEST(Reload, OfOnePriorityOnBothInQuickSuccessionMovesNothing) {
+  TwoSms bed;
+  bed.start();
+  bed.sm.config.election.priority = bed.other.config.election.priority = 5;
+  bed.sm.reload();
+  const sm::Outcome outcome = bed.other.reload();
+  EXPECT_EQ(text_of(outcome.problems), "");
+  EXPECT_FALSE(outcome.new_master);
+  EXPECT_TRUE(serves(bed.sm));
+}
+
 TEST(Reload, OnAStandbyForetellsNoWritesAsNoneCome) {
   TwoSms bed;
   bed.start();
-  bed.other.config.subnet.lmc = 2;
   bed.other.config.subnet.head_of_queue_life = 12;
+  EXPECT_THAT(text_of(bed.other.preview().changes),
+              HasSubstr("stands by for node00001 mlx5_0, so a reload here would write nothing"));
+  bed.other.config.subnet.lmc = 2;
   const sm::Outcome dry = bed.other.preview();
   EXPECT_EQ(dry.writes, 0U);
-  EXPECT_THAT(text_of(dry.changes),
-              HasSubstr("stands by for node00001 mlx5_0, so a reload here would write nothing"));
+  EXPECT_THAT(text_of(dry.changes), HasSubstr("in force, as it is not the master"));
   bed.other.reload();
   bed.network.run_for(5s);
   EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
+}
+
+TEST(Reload, ADryRunShowsThePartitionsThatItWouldNoLongerWithhold) {
+  TwoSms bed;
+  bed.sm.config.keys.sm_key = bed.other.config.keys.sm_key = 0x5EC2E7;
+  bed.sm.config.access = storage_partition("node00002");
+  bed.other.config.access = storage_partition("node0000[23]");
+  bed.start();
+  bed.sm.kill();
+  bed.network.run_for(10s);
+  ASSERT_TRUE(bed.other.manager->withholds_partitions()) << bed.other.log();
+  const sm::Outcome dry = bed.other.preview();
+  EXPECT_THAT(text_of(dry.changes), HasSubstr("node00003 mlx5_0: joins partition 0x0002"));
+  EXPECT_EQ(text_of(dry.problems), "");
+  EXPECT_EQ(bed.other.reload().writes, dry.writes);
 }
 
 TEST(Handover, NamesTheNewMasterAndPrefersAnotherHost) {

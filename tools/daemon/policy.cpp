@@ -1,5 +1,6 @@
 // weft policy: prints the policy in force as TOML, from which a stale config can be corrected.
 #include "control/client.hpp"
+#include "tools/cli/ask_weftd.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/daemon_target.hpp"
 
@@ -20,8 +21,7 @@ class PolicyCommand final : public Command {
   void declare(Options& options) override { target_.declare(options); }
 
   Exit run(Console& console) override {
-    const control::Reply reply =
-        control::ask(target_.socket(), target_.narrowed({.command = "policy"}), 10s);
+    const control::Reply reply = ask_weftd(target_, {.command = "policy"}, 10s, console);
     if (reply.subnets.empty() && !reply.problems.empty()) throw Error{reply.problems.front()};
     if (console.wants_json()) {
       console.print(to_json(reply));
