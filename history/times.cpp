@@ -171,7 +171,8 @@ std::optional<TimeOfDay> take_time_of_day(std::string_view& whole) {
   }
   time.after_midnight += chrono::hours{*hour} + chrono::minutes{minute.value_or(0)} +
                          chrono::seconds{second.value_or(0)};
-  if (time.after_midnight > 24h || minute > 59U || second > 60U) return std::nullopt;
+  if (time.after_midnight > 24h || minute.value_or(0) > 59 || second.value_or(0) > 60)
+    return std::nullopt;
   time.east_of_utc = take_zone(text);
   whole = text;
   return time;

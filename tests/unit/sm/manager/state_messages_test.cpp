@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "base/files.hpp"
+#include "ib/problem.hpp"
 
 namespace weft::sm {
 namespace {
