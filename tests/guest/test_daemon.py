@@ -148,6 +148,28 @@ def test_a_standby_takes_over_and_no_ping_is_lost(cluster, end):
     assert ping.lost() == []
 
 
+def test_a_drain_and_a_partition_outlast_the_master_that_took_them(cluster):
+    near, far = cluster.hosts(ipoib=True)
+    master = near.start("weftd")
+    connect(near, far)
+    far.start("weftd").wait_for("has a copy")
+    ping = SteadyPing(near, far.address())
+
+    # The guest has no switch, so the only thing to drain is the hosts' own cable.
+    near.run("weft drain host1:1 --with-hosts")
+    far.run("weft partitions create late --pkey 2 --ipoib; weft partitions add late host0")
+    master.send(signal.SIGKILL)
+    near.wait_for_master(far)
+
+    assert "drained" in far.attempt("weft status").out
+    assert "no longer drained" in far.run("weft undrain host1:1").out
+    assert "0x8002" in near.run(f"cat /sys/class/infiniband/{near.adapter}/ports/1/pkeys/*").out
+    assert "0x8002" not in far.run(f"cat /sys/class/infiniband/{far.adapter}/ports/1/pkeys/*").out
+    far.run("weft partitions add late host1")
+    connect(near, far, "ib0.8002", network=2)
+    assert ping.lost() == []
+
+
 def test_one_daemon_serves_both_ports(cluster):
     near, far = cluster.hosts(ports=2, ipoib=True)
 
