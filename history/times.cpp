@@ -152,9 +152,13 @@ std::optional<TimeOfDay> take_time_of_day(std::string_view& whole) {
   std::string_view text = whole;
   auto hour = take_digits(text, 2);
   const auto minute = take_text(text, ":") ? take_digits(text, 2) : std::nullopt;
-  const auto second = minute && take_text(text, ":") ? take_digits(text, 2) : std::nullopt;
-  TimeOfDay time{.has_whole_seconds = second.has_value()};
-  if (second && take_text(text, ".")) {
+  TimeOfDay time;
+  unsigned second = 0;
+  if (const auto typed = minute && take_text(text, ":") ? take_digits(text, 2) : std::nullopt) {
+    second = *typed;
+    time.has_whole_seconds = true;
+  }
+  if (time.has_whole_seconds && take_text(text, ".")) {
     time.has_whole_seconds = false;
     for (unsigned worth = 100; const auto digit = take_digits(text, 1); worth /= 10) {
       time.after_midnight += chrono::milliseconds{*digit * worth};
@@ -169,10 +173,9 @@ std::optional<TimeOfDay> take_time_of_day(std::string_view& whole) {
   } else if (!minute) {
     return std::nullopt;
   }
-  time.after_midnight += chrono::hours{*hour} + chrono::minutes{minute.value_or(0)} +
-                         chrono::seconds{second.value_or(0)};
-  if (time.after_midnight > 24h || minute.value_or(0) > 59 || second.value_or(0) > 60)
-    return std::nullopt;
+  time.after_midnight +=
+      chrono::hours{*hour} + chrono::minutes{minute.value_or(0)} + chrono::seconds{second};
+  if (time.after_midnight > 24h || minute.value_or(0) > 59 || second > 60) return std::nullopt;
   time.east_of_utc = take_zone(text);
   whole = text;
   return time;
