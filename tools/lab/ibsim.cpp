@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "fabric/addresses.hpp"
 #include "fabric/names.hpp"
 #include "tools/cli/source.hpp"
