@@ -46,6 +46,9 @@ struct WatchOf {
     };
     watcher.emplace(*window, hooks(), owner.config.monitoring, "sim0 port 1");
     owner.network.run_for(2s);
+    // Errors count only from the first sample on.
+    const auto is_ready = [this] { return !owner.is(SmState::master) || watcher->sample(); };
+    EXPECT_TRUE(owner.network.run_until(is_ready, 10s));
   }
 
   watch::Watcher::Hooks hooks() {
