@@ -183,9 +183,9 @@ TEST(Manual, ListsEveryKeyWithItsTrueDefault) {
   for (const Key& key : all_keys()) {
     const auto value = key.show(Config{});
     if (!value) continue;  // for one kind of port: the manual says those once
-    const std::string shown = key.kind == Key::Kind::secret ? "`"
-                              : *value == "\"\""            ? "none"
-                                                            : "`" + *value + "`";
+    const std::string shown = *value == "\"\""                ? "none"
+                              : key.kind == Key::Kind::secret ? "`"
+                                                              : "`" + *value + "`";
     const bool in_words = key.name.starts_with("qos.") && value->starts_with('[');
     EXPECT_TRUE(manual.find("| `" + key.name + "` | " + (in_words ? "" : shown)) !=
                 std::string::npos)
