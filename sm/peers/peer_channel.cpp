@@ -187,7 +187,7 @@ void PeerChannel::exchange(Lid lid, const PeerPacket& packet,
       .mad = encode_peer_packet({.method = mad::Method::get}, packet),
       .target = peer_targets | std::uint64_t{raw(packet.topic)} << 16 | raw(lid)};
   batch_.ask(request, [this, then = std::move(then), sent = window_.executor().now(),
-                       echo = std::tuple{packet.session, packet.call, packet.offset}](
+                       echo = std::tuple{packet.topic, packet.session, packet.call, packet.offset}](
                           const mad::Reply& reply) {
     if (!reply.is_final()) return then({});
     auto response = reply.ok() ? decode_peer_packet(reply.bytes) : std::nullopt;
@@ -196,7 +196,8 @@ void PeerChannel::exchange(Lid lid, const PeerPacket& packet,
       return then({.failure = has_channel ? PeerFailure::untrusted : PeerFailure::unsupported});
     }
     // A response to some other request is a replay.
-    if (std::tuple{response->session, response->call, response->offset} != echo) return then({});
+    if (std::tuple{response->topic, response->session, response->call, response->offset} != echo)
+      return then({});
     const auto failure = failure_in(response->kind);
     then({std::move(response), failure,
           window_.executor().now() - sent >= window_.limits().timeout});

@@ -28,8 +28,10 @@ Registration PeerServer::serve(Topic topic, PeerHandler handler) {
 PeerPacket PeerServer::answer(const PeerPacket& request, const Caller& caller) {
   using enum PeerPacket::Kind;
   // The caller takes only a response that repeats these.
-  const PeerPacket response{
-      .session = request.session, .call = request.call, .offset = request.offset};
+  const PeerPacket response{.topic = request.topic,
+                            .session = request.session,
+                            .call = request.call,
+                            .offset = request.offset};
   if (request.version != PeerPacket::current_version) return as_kind(other_version, response);
   if (request.kind == open) return this->open(request, caller, response);
 
