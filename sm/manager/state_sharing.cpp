@@ -391,7 +391,12 @@ void StateSharing::update_events() {
   }
   events_.set_receivers(receivers);
   if (is_master()) return events_.set_role(has_planned_ ? master : taking_over);
-  const bool follows = leader != nullptr && receivers.contains(leader->info.port);
+  if (leader == nullptr) return events_.set_role(alone);
+  // The copy of the view can show a change before the first exchange of state has ended.
+  const StateExchange::Peer* peer = exchange_.find(leader->info.port);
+  const bool may_yet_share = leader->says(SmState::master) && exchange_.can_call(*leader) &&
+                             (peer == nullptr || !peer->failure);
+  const bool follows = may_yet_share || receivers.contains(leader->info.port);
   events_.set_role(follows ? follower : alone);
 }
 
