@@ -90,7 +90,10 @@ class CounterTrends::Cable {
   // True if the link is bad.
   bool judge_errors(unsigned bad_errors_a_minute) {
     // A link that loses its signal counts a burst of errors, which says nothing of its cable.
-    if (downs_ > 0) return false;
+    if (downs_ > 0) {
+      trend_.high = static_cast<Recent>(trend_.high << 1);
+      return false;
+    }
     double a_minute = 0;
     for (const PortSample* port : ports_) {
       for (const Counter counter : health::damage_counters) {
@@ -104,13 +107,12 @@ class CounterTrends::Cable {
         a_minute += count * 60 / seconds_of(port->span());
       }
     }
-    // The worst links fill a 16-bit counter within one sample.
-    const bool has_just_gone_blind =
-        (trend_.high & 1) != 0 && std::popcount(trend_.high) < high_samples_of_a_bad_link &&
+    // The worst links soon fill a 16-bit counter, which does not make them any better.
+    const bool has_gone_blind =
+        (trend_.high & 1) != 0 &&
         std::ranges::any_of(ports_, [](const PortSample* port) { return is_blind(*port); });
-    const bool is_bad =
-        keeps_happening(trend_.high, a_minute >= bad_errors_a_minute || has_just_gone_blind,
-                        high_samples_of_a_bad_link);
+    const bool is_bad = keeps_happening(
+        trend_.high, a_minute >= bad_errors_a_minute || has_gone_blind, high_samples_of_a_bad_link);
     if (a_minute > 0 && (is_bad || trend_.errors >= errors_to_report)) {
       for (const PortSample* port : ports_) show_increments(*port, health::damage_counters);
     }

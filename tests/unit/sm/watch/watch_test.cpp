@@ -263,6 +263,27 @@ TEST(BadLinks, LeaveTheRoutesAndAreTriedAgainWithBackOff) {
   EXPECT_EQ(bed.sm.status().health, sm::Health::up);
 }
 
+TEST(BadLinks, OneThatFillsItsCounterStaysOutUntilItIsClearedOrReplaced) {
+  Watched bed{"fat2 2 2 4"};
+  sim::Port& end = bed.cable("leaf2", "spine1");
+  end.device->traits.wide_error_counters = false;
+  bed.start();
+  const auto fill = [&] {
+    end.counters["SymbolErrorCounter"] = 70'000;
+    bed.network.run_for(7min);
+    EXPECT_EQ(bed.routes_through(end), 0);
+    EXPECT_THAT(bed.listed(), HasSubstr("--reset"));
+  };
+  fill();
+  end.counters["SymbolErrorCounter"] = 0;
+  bed.network.run_for(7min);
+  EXPECT_GT(bed.routes_through(end), 0);
+  fill();
+  bed.retrain(end, four_lanes);
+  bed.network.run_for(2min);
+  EXPECT_GT(bed.routes_through(end), 0);
+}
+
 TEST(BadLinks, OneThatIsFarSlowerLeavesUntilItIsFastOrTheOnlyWay) {
   Watched bed{"fat2 2 2 4"};
   sim::Port& end = bed.cable("leaf2", "spine1");
