@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <optional>
 
+#include <fmt/format.h>
+
 #include "base/text_file.hpp"
 
 namespace weft::history {
@@ -44,6 +46,31 @@ void add_events(const Database& database, std::span<const control::PastEvent> ev
              event.cleared == false ? key : "", event.from.value_or(""), encode(event))
         .run();
   }
+}
+
+std::vector<control::PastEvent> lost_ends(const Database& database, const std::string& subnet,
+                                          const std::set<std::string>& still_open, Tick before,
+                                          WallTime now) {
+  std::vector<control::PastEvent> ends;
+  Statement row = database.query(
+      "SELECT open_finding, json FROM events INDEXED BY open_findings "
+      "WHERE open_finding IS NOT NULL AND tick < ?",
+      before);
+  while (row.next()) {
+    if (still_open.contains(std::string{row.bytes(0)})) continue;
+    auto raised = event_in(row.bytes(1));
+    if (!raised || raised->subnet != subnet) continue;
+    Problem& what = raised->what;
+    what.fault = fmt::format("no longer has the finding {}, whose end was not seen from this host",
+                             what.code);
+    what.cure.clear();
+    ends.push_back({.time = now,
+                    .severity = Severity::info,
+                    .subnet = subnet,
+                    .what = std::move(what),
+                    .cleared = true});
+  }
+  return ends;
 }
 
 std::vector<control::PastEvent> missed_events(const Database& database,

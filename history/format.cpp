@@ -81,7 +81,8 @@ void create_tables(const Database& database) {
 }
 
 std::string finding_key(const Problem& problem) {
-  std::vector<PortKey> ports = problem.ports;
+  // A copy of an event may have only the first of many ports.
+  std::vector<PortKey> ports = problem.ports.size() > 2 ? std::vector<PortKey>{} : problem.ports;
   std::ranges::sort(ports);
   std::string key = fmt::format("{} {}", problem.code, ports.empty() ? problem.place : "");
   for (const PortKey& port : ports) key += fmt::format("{:x}:{} ", raw(port.node), port.number);

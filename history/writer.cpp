@@ -21,6 +21,8 @@ using discovery::PortSample;
 using mad::Counter;
 
 constexpr Duration between_checks = 24h;
+// A finding may have been raised after the sample ended, or by another daemon on this database.
+constexpr int samples_to_end_a_finding = 8;
 
 Milliseconds in_milliseconds(Duration duration) {
   return std::chrono::ceil<Milliseconds>(duration);
@@ -217,7 +219,11 @@ void Writer::add_sample(const Database& database, const DatedSample& dated, Tick
   const std::vector<LinkId>& ids = links_of(database, dated, now, limits);
   const Milliseconds span = usual_span(sample);
   Extent extent{now, now, dated.ended - span, dated.ended};
-  if (span == 0ms || !note_watched(database, dated, extent)) return;
+  if (span == 0ms) return;
+  const Tick settled = now - in_milliseconds(samples_to_end_a_finding * sample.interval).count();
+  add_events(database, lost_ends(database, dated.subnet, dated.open_findings, settled, dated.ended),
+             now, WallTime::min());
+  if (!note_watched(database, dated, extent)) return;
 
   std::vector<std::pair<LinkId, const PortSample*>> ports;
   for (const PortSample& port : sample.ports) {

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct DatedSample {
   std::string subnet;  // the local port, as "mlx5_0:1"
   discovery::SamplePointer sample;
   WallTime ended;
+  std::set<std::string> open_findings;  // by finding_key(): all that the watcher has yet to clear
 };
 
 struct Backlog {

@@ -133,9 +133,9 @@ DaemonContext Daemon::with_own_hooks(DaemonContext context) {
   context.on_passed_command = [this](Guid port, const sm::PassedCommand& passed) {
     passing_.take(port, passed);
   };
-  context.on_sample = [this, keep = context.on_sample](const std::string& subnet,
-                                                       const discovery::SamplePointer& sample) {
-    if (keep) keep(subnet, sample);
+  context.on_sample = [this](const std::string& subnet, const discovery::SamplePointer& sample,
+                             const std::vector<Problem>& raised) {
+    history_.add(subnet, sample, raised);
     if (exporter_) exporter_->take_sample(subnet, sample);
   };
   return context;

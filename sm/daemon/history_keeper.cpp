@@ -209,12 +209,14 @@ void HistoryKeeper::add(const control::PastEvent& event) {
   if (!retry_.is_set()) write();
 }
 
-void HistoryKeeper::add(const std::string& subnet, const discovery::SamplePointer& sample) {
+void HistoryKeeper::add(const std::string& subnet, const discovery::SamplePointer& sample,
+                        const std::vector<Problem>& raised) {
   if (!is_enabled_) return;
   const auto ended = std::chrono::system_clock::now() - (Time::clock::now() - sample->ended);
+  history::DatedSample dated{subnet, sample, std::chrono::floor<WallTime::duration>(ended)};
+  for (const Problem& problem : raised) dated.open_findings.insert(history::finding_key(problem));
   std::unique_lock lock{shared_->mutex};
-  shared_->backlog.samples.push_back(
-      {subnet, sample, std::chrono::floor<WallTime::duration>(ended)});
+  shared_->backlog.samples.push_back(std::move(dated));
   const bool is_behind = drop_samples_over_limit(shared_->backlog.samples);
   lock.unlock();
   if (is_behind) {

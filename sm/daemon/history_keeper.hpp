@@ -22,7 +22,8 @@ class HistoryKeeper {
 
   // Only the limits change. The directory and its groups stay as they were at start-up.
   void reconfigure(const config::Daemon& settings);
-  void add(const std::string& subnet, const discovery::SamplePointer& sample);
+  void add(const std::string& subnet, const discovery::SamplePointer& sample,
+           const std::vector<Problem>& raised);
   // Lets those who know the daemon's socket find its history, even after it has stopped.
   void link_beside(const std::string& socket) const;
 

@@ -90,12 +90,7 @@ int run_managers(const CommandLine& invocation, const LoadedConfig& loaded) {
   context.watches = invocation.mode == Mode::serve;
   context.monitor = context.watches && settings.monitor;
   std::optional<HistoryKeeper> history;
-  if (invocation.mode == Mode::serve) {
-    history.emplace(loop, events, settings);
-    context.on_sample = [&history](const std::string& subnet, const auto& sample) {
-      history->add(subnet, sample);
-    };
-  }
+  if (invocation.mode == Mode::serve) history.emplace(loop, events, settings);
   if (!dry_run) {
     events.set_program(settings.event_program);
     events.report({Severity::info, {"started", "weftd", "version " WEFT_VERSION " starts", ""}});

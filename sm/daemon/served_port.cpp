@@ -119,7 +119,7 @@ void ServedPort::tell_time() {
 
 void ServedPort::start_watch(const DaemonContext& context, const config::Config& config) {
   const auto on_sample = [this, tell = context.on_sample](const discovery::SamplePointer& sample) {
-    if (tell) tell(label_, sample);
+    if (tell) tell(label_, sample, watch_->watcher().raised());
   };
   watch_ = std::make_unique<PortWatch>(
       PortWatch::Surroundings{

@@ -23,8 +23,11 @@ struct DaemonContext {
   EventDispatcher& events;
   RecordFile* record{};  // null unless inputs are recorded
   bool dry_run{};        // set IsSM on no port, and write no file
-  // Gets each finished sample of a subnet's counters, on the loop. It may be empty.
-  std::function<void(const std::string& subnet, const discovery::SamplePointer&)> on_sample;
+  // Gets each finished sample of a subnet's counters, with the findings that have been raised and
+  // not cleared, on the loop. It may be empty.
+  std::function<void(const std::string& subnet, const discovery::SamplePointer&,
+                     const std::vector<Problem>& raised)>
+      on_sample;
   // Gets the commands that other SMs pass to a local port, on the loop. It may be empty.
   std::function<void(Guid port, const sm::PassedCommand&)> on_passed_command;
   bool watches{};  // weftd runs as a service

@@ -19,7 +19,6 @@ constexpr int intervals_to_forget_a_link = 240;
 // A flood of findings must not overrun the event program.
 constexpr std::size_t most_events_a_second = 16;
 constexpr Duration wait_for_link = 10s;
-constexpr std::size_t most_stored_findings = 2000;
 
 bool comes_from_counters(const Code& code) {
   return health::comes_and_goes(code) || code == "counter-saturated" || code == "counters-silent";
@@ -61,11 +60,10 @@ void OpenFindings::recall(std::span<const RaisedFinding> raised) {
   }
 }
 
-std::vector<RaisedFinding> OpenFindings::raised() const {
+std::vector<RaisedFinding> OpenFindings::raised(std::size_t most) const {
   std::vector<RaisedFinding> all;
   for (const auto& [key, open] : open_) {
-    if (open.raised && all.size() < most_stored_findings)
-      all.push_back({*open.raised, open.is_listed});
+    if (open.raised && all.size() < most) all.push_back({*open.raised, open.is_listed});
   }
   return all;
 }

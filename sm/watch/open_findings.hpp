@@ -53,7 +53,7 @@ class OpenFindings {
 
   // For the status, the worst first. Those of the SM's problems that it knows get their cable.
   [[nodiscard]] std::vector<Problem> listed(std::vector<Problem>& problems) const;
-  [[nodiscard]] std::vector<RaisedFinding> raised() const;
+  [[nodiscard]] std::vector<RaisedFinding> raised(std::size_t most) const;
   [[nodiscard]] bool empty() const { return open_.empty(); }
 
  private:

@@ -16,6 +16,7 @@ constexpr Duration longest_wait_for_idle_sm = 5s;
 // However often the fabric changes, checking it takes a small share of the time.
 constexpr int rest_for_each_check = 40;
 constexpr int intervals_of_a_first_hold = 20;
+constexpr std::size_t most_stored_findings = 2000;
 
 bool has_settled(const sm::Status& status) {
   return status.health != sm::Health::waiting && status.health != sm::Health::starting;
@@ -107,6 +108,12 @@ std::vector<Problem> Watcher::findings(std::vector<Problem>& problems) const {
   for (Problem& own : found) {
     if (!keys.contains(key_of(own))) all.push_back(std::move(own));
   }
+  return all;
+}
+
+std::vector<Problem> Watcher::raised() const {
+  std::vector<Problem> all;
+  for (RaisedFinding& one : open_.raised(SIZE_MAX)) all.push_back(std::move(one.what));
   return all;
 }
 
@@ -261,7 +268,8 @@ void Watcher::store() {
   constexpr Duration rest_for_each_finding = 5ms;
   constexpr std::ptrdiff_t few_findings = 32;
   if (executor_.now() < next_store_) return;
-  Memory now{.raised = open_.raised(), .slowed = slowed_, .faulty = cables_.faulty()};
+  Memory now{
+      .raised = open_.raised(most_stored_findings), .slowed = slowed_, .faulty = cables_.faulty()};
   next_store_ = executor_.now() + (std::ssize(now.raised) - few_findings) * rest_for_each_finding;
   if (now == stored_) return;
   stored_ = std::move(now);

@@ -52,6 +52,8 @@ class Watcher {
 
   // Leaves out those that are among the SM's `problems`, and adds their cables to these.
   [[nodiscard]] std::vector<Problem> findings(std::vector<Problem>& problems) const;
+  // The findings whose events have been sent, and that have not been cleared.
+  [[nodiscard]] std::vector<Problem> raised() const;
   // Null unless this is the master or a monitor, and has finished a sample.
   [[nodiscard]] const discovery::SamplePointer& sample() const { return sampler_.last(); }
 

@@ -231,6 +231,24 @@ def test_a_damaged_database_is_set_aside_and_open_faults_stay_known(subnet, host
     assert daemon.poll() is None
 
 
+def test_a_finding_whose_end_was_missed_does_not_stay_for_ever(subnet, host):
+    def retrain(mode):
+        for command in f"mode leaf2:2 {mode}", "pull leaf2:2", "plug leaf2:2":
+            subnet.console(command)
+
+    retrain("1xSDR")
+    daemon = host.serve()
+    wait_for(lambda: past_of(host, "leaf1:1").get("seconds", 0) > 1.5, "many samples")
+    assert incidents(host, "1h")["link-narrow"]["until"] is None
+    stop(daemon)
+    retrain("4xQDR")
+    for file in host.state.glob("*.json"):
+        file.unlink()
+    host.serve()
+    wait_for(lambda: incidents(host, "1h")["link-narrow"]["until"], "its end")
+    assert "was not seen" in host.weft("events", "--code", "link-narrow").stdout
+
+
 def test_with_no_history_the_commands_say_why(host):
     host.config.write_text(QUICK + "[history]\ndays = 0\n")
     host.serve()

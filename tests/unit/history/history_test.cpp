@@ -29,6 +29,7 @@ struct History : testing::Test, test::HistoryRig {
   [[nodiscard]] double seconds_known() const { return read(uplink, {day0, wall}).traffic.seconds; }
   void report(Code code, std::optional<bool> cleared = {}, Severity severity = Severity::warning) {
     backlog.events.push_back({wall, severity, subnet, {code, "here", "", "", {uplink}}, cleared});
+    if (cleared == false) open_findings.insert(finding_key(backlog.events.back().what));
     write();
   }
   void overwrite(std::streamoff offset, std::size_t size) const {
@@ -300,6 +301,28 @@ TEST_F(History, TellsFromWhenToWhenAFaultLastedAndKeepsAnOpenOnePastItsAge) {
   EXPECT_THAT(told({wall + 1h, wall + 2h}), ElementsAre("link-slow 0--1 x1"));
   run(40 * 24h, 24h);
   EXPECT_THAT(told({day0, wall}), ElementsAre("link-slow 0--1 x1"));
+}
+
+TEST_F(History, EndsAFindingThatItsWatcherNoLongerHas) {
+  const auto open = [&] {
+    std::vector<std::string> codes;
+    const Period last{wall - 1s, wall};
+    for (const Incident& one : incidents_in(last, Reader{path}.events_for_incidents(last))) {
+      codes.emplace_back(one.finding.what.code.text());
+    }
+    return codes;
+  };
+  report("link-errors", false);
+  const std::string own_subnet = std::exchange(subnet, "mlx5_1:1");
+  report("congestion", false);
+  subnet = own_subnet;
+  open_findings.clear();
+  report("link-slow", false);
+  run(1min, 15s);
+  EXPECT_THAT(open(), ElementsAre("link-errors", "congestion", "link-slow"));
+  run(5min, 15s);
+  EXPECT_THAT(open(), ElementsAre("congestion", "link-slow"));
+  EXPECT_EQ(Reader{path}.events({day0, wall}, Severity::info, {"link-errors"}).size(), 2);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ class HistoryRig {
       if (!silent.contains(fabric.key(id))) port.take(counters[fabric.key(id)], now, Rate{});
     }
     last_ = next;
-    backlog.samples.push_back({subnet, next, wall});
+    backlog.samples.push_back({subnet, next, wall, open_findings});
   }
 
   void add(PortKey port, Counter counter, std::uint64_t amount) {
@@ -91,6 +91,7 @@ class HistoryRig {
   WallTime wall = midnight;
   std::map<PortKey, mad::PortCounters> counters;
   std::set<PortKey> silent;
+  std::set<std::string> open_findings;
   history::Backlog backlog;
   std::vector<Finding> reports;
 
