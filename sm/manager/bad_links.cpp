@@ -157,8 +157,9 @@ void review_bad_links(SmContext& context) {
     if (why && config.avoid_bad_links) report_kept(context, *end, *why);
   }
   for (Problem& problem : held.take_ended_bad(context.now())) {
-    context.report(Severity::info, {"link-retried", std::move(problem.place),
-                                    "may carry traffic again", "", std::move(problem.ports)});
+    context.report(Severity::info,
+                   {"link-retried", std::move(problem.place), "is no longer avoided as a bad link",
+                    "", std::move(problem.ports)});
   }
 }
 

@@ -23,10 +23,7 @@ std::optional<Problem> FlappingLinks::on_link_down(const Fabric& fabric, PortId 
     });
   }
   // Its cable may have been reseated or replaced.
-  if (Record* bad_link = held_as_bad(fabric, end, now)) {
-    bad_link->release = now;
-    bad_link->problem = {};
-  }
+  release_bad(fabric, end, now);
   kept_.erase(higher_end(fabric, end));
   const PortId peer = fabric[end].peer;
   Record& record = records_[std::min(fabric.key(end), fabric.key(peer))];

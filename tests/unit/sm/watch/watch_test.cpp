@@ -260,6 +260,7 @@ TEST(BadLinks, LeaveTheRoutesAndAreTriedAgainWithBackOff) {
   bed.retrain(end, four_lanes);  // as when the cable is replaced
   bed.network.run_for(2min);
   EXPECT_GT(bed.routes_through(end), 0);
+  EXPECT_EQ(bed.sm.count("link-retried"), 2);
   EXPECT_EQ(bed.sm.status().health, sm::Health::up);
 }
 
