@@ -40,6 +40,9 @@ void agree_with_status(const Evidence& evidence, std::span<const Silence> silenc
   }
   std::vector<Finding> hidden = take_silenced(more, evidence, silences, local_today());
   if (silenced.empty()) silenced = std::move(hidden);
+  std::erase_if(findings, [&](const Finding& note) {
+    return std::ranges::count(more, note.what, &Finding::what) > 0;
+  });
   findings.insert(findings.begin(), more.begin(), more.end());
 }
 

@@ -44,16 +44,16 @@ std::vector<Incident> read_incidents(const Past& past, Period period) {
 // A finding of errors gets the count of the whole time. Errors that raised none become a note.
 void add_counted_errors(const history::PastCounters& counters, const Fabric& fabric,
                         std::vector<Incident>& incidents) {
-  std::map<PortKey, std::size_t> of_errors;
+  std::map<std::pair<PortKey, PortKey>, std::size_t> of_errors;  // by a port and its peer
   std::set<PortKey> of_outages;
   for (std::size_t i = 0; i < incidents.size(); ++i) {
     const Problem& what = incidents[i].finding.what;
     const bool is_outage = what.code == "link-down" || what.code == "link-bounced" ||
                            what.code == "link-flapping" || what.code == "node-gone";
-    for (const PortKey port : what.ports) {
-      if (what.code == "link-errors") of_errors.try_emplace(port, i);
-      if (is_outage) of_outages.insert(port);
-    }
+    if (is_outage) of_outages.insert(what.ports.begin(), what.ports.end());
+    if (what.code != "link-errors" || what.ports.empty()) continue;
+    of_errors.try_emplace({what.ports.front(), what.ports.back()}, i);
+    of_errors.try_emplace({what.ports.back(), what.ports.front()}, i);
   }
   const auto was_out = [&](PortKey port) {
     return of_outages.contains(port) || of_outages.contains({port.node, management_port});
@@ -61,16 +61,14 @@ void add_counted_errors(const history::PastCounters& counters, const Fabric& fab
   for (const history::PastPort& port : counters.ports) {
     const auto id = fabric.find_port(port.link.port);
     if (!id || port.cable_errors() == 0 || !port.errors_time) continue;
+    const PortKey peer = port.link.peer.value_or(port.link.port);
+    const bool only_went_down = port.cable_errors() == port.errors[raw(mad::Counter::link_downed)];
+    if (only_went_down && (was_out(port.link.port) || was_out(peer))) continue;
     const std::string name = name_of(fabric, *id);
-    if (const auto found = of_errors.find(port.link.port); found != of_errors.end()) {
+    if (const auto found = of_errors.find({port.link.port, peer}); found != of_errors.end()) {
       incidents[found->second].finding.what.fault +=
           fmt::format(". In all, {} counted {} from {}", name, errors_text(port),
                       local_text(*port.errors_time));
-      continue;
-    }
-    const bool only_went_down = port.cable_errors() == port.errors[raw(mad::Counter::link_downed)];
-    if (only_went_down &&
-        (was_out(port.link.port) || was_out(port.link.peer.value_or(PortKey{})))) {
       continue;
     }
     const Problem problem{
@@ -216,11 +214,14 @@ void date_old_errors(std::vector<Finding>& findings, const FabricSource& source)
     Period time{WallTime::max(), WallTime::min()};
     std::uint64_t count = 0;
     for (const history::PastPort& port : counted_ports) {
-      if (!port.errors_time || port.cable_errors() == 0 || !ports.contains(port.link.port))
-        continue;
+      const std::uint64_t downs = port.errors[raw(mad::Counter::link_downed)];
+      const std::uint64_t its = finding.what.code == "link-flapped"  ? downs
+                                : finding.what.code == "errors-past" ? port.cable_errors() - downs
+                                                                     : port.cable_errors();
+      if (!port.errors_time || its == 0 || !ports.contains(port.link.port)) continue;
       time = {std::min(time.since, port.errors_time->since),
               std::max(time.until, port.errors_time->until)};
-      count += port.cable_errors();
+      count += its;
     }
     if (count == 0) continue;
     finding.what.fault +=

@@ -247,7 +247,7 @@ Problem Past::nothing_of(history::Period period, Console& console) const {
     cure = fmt::format("Its samples reach from {}. {}", local_text(known), cure);
   }
   std::string fault = fmt::format("has no sample from {}", local_text(period));
-  if (all.empty()) {
+  if (all.empty() && gap.masters.empty()) {
     const bool is_any = source_.ca.empty() && !source_.port;
     fault = is_any ? "has no history of the fabric" : "has no history of the chosen port's subnet";
   }
