@@ -130,8 +130,8 @@ def connect(host: Host) -> socket.socket:
     """Connects to weftd through the folder's descriptor, as a socket's path must be short."""
     folder = os.open(host.folder, os.O_PATH)
     client = socket.socket(socket.AF_UNIX)
-    client.settimeout(10)
     client.connect(f"/proc/self/fd/{folder}/socket")
+    client.settimeout(10)  # with one, connect() would not wait while the backlog is full
     os.close(folder)
     return client
 

@@ -167,6 +167,33 @@ def test_a_silenced_bad_link_leaves_the_routes_and_alarms_nobody(subnet, host):
     wait_for(lambda: findings() == [("link-errors", False)], "the finding")
 
 
+def test_a_link_that_is_out_is_told_once_and_is_back_when_its_cable_is_moved(simulate, host_on):
+    subnet = simulate("fat2 2 2 2", "--spare-ports", "1")
+    host = host_on(subnet)
+    prepare(host)
+    host.serve()
+    subnet.console("cable leaf2:3 errors=300")
+    host.wait_for_log("routes avoid it")
+    silences = subnet.folder / "silences"
+    silences.write_text("2999-01-01 link-errors leaf2:3\n")
+    host.environment["WEFT_SILENCES"] = str(silences)  # not for weftd
+    doctor = host.ask("doctor", "-i", "1ms")["findings"]
+    assert [one["severity"] for one in doctor if one["code"] == "link-avoided"] == ["warning"]
+    silences.write_text("")
+
+    subnet.console("cable leaf2:3 errors=0")
+    subnet.console("move-cable leaf2:3 leaf2:5")
+
+    def past(code):
+        findings = host.ask("doctor", "--since", "1h")["findings"]
+        return [one for one in findings if one["code"] == code]
+
+    wait_for(lambda: [one for one in past("link-avoided") if one["until"]], "its end")
+    wait_for(lambda: host.ask("counters", "leaf2:5", "--since", "1h").get("ports"), "its samples")
+    [errors] = past("link-errors")
+    assert errors["fault"].count("In all") == 1 and "LinkDowned" not in errors["fault"]
+
+
 @pytest.mark.parametrize("adapter", ["node00003", "node00001"], ids=["elsewhere", "beside"])
 def test_a_monitor_watches_under_opensm_and_writes_nothing(subnet, host_on, adapter):
     opensm = subnet.bring_up("opensm")
@@ -175,7 +202,7 @@ def test_a_monitor_watches_under_opensm_and_writes_nothing(subnet, host_on, adap
     host.serve("--monitor", "--sweep", "0.2", state="not-active")
     assert "sim0 port 1: monitor, subnet up" in host.weft("status").stdout
     assert subnet.run("saquery", "-s").stdout.count("PortInfoRecord dump") == 1
-    assert host.subnet("drain", "spine1")["refusal"]["code"] == "not-master"
+    assert host.ask("drain", "spine1")["error"]["code"] == "not-master"
 
     plant_the_nights_faults(subnet)
     wait_until(lambda: not set(BOTH) <= set(findings()) and findings() + ["is all that was heard"])
