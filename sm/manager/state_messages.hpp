@@ -23,11 +23,13 @@ struct PolicyRequest {
     config::PolicySection section{};
     Digest replaces{};     // what was in force when the SM last knew
     ConfigPointer source;  // left out where the master must have it in its own file
+    bool operator==(const Edit&) const = default;
   };
 
   std::uint64_t id{};
   Kind kind{};
   std::vector<Edit> edits;
+  bool operator==(const PolicyRequest&) const = default;
 };
 
 // One section of the policy in an SM's file.
@@ -35,10 +37,12 @@ struct DescribedSection {
   Digest digest{};
   bool is_pending{};
   std::string detail;  // its value, or one thing that it would change
+  bool operator==(const DescribedSection&) const = default;
 };
 
 struct DescribedSetting {
   std::string key, value;
+  bool operator==(const DescribedSetting&) const = default;
 };
 
 // What the master tells all SMs about each of them.
@@ -46,6 +50,7 @@ struct KnownFile {
   Guid port{};
   std::vector<Digest> digests;
   std::uint64_t last_request{};  // which the master has decided
+  bool operator==(const KnownFile&) const = default;
 };
 
 using PartVersions = std::map<std::string, Version, std::less<>>;
@@ -62,6 +67,8 @@ struct SmSummary {
   bool withholds_partitions{};
   std::vector<KnownFile> files;
   std::vector<Problem> differences;
+
+  bool operator==(const SmSummary&) const = default;
 };
 
 // Both a request and its reply.

@@ -1,6 +1,8 @@
 #include "tests/campaign/campaign.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <thread>
 
 #include "fabric/shapes.hpp"
 #include "tests/campaign/administrator.hpp"
@@ -14,7 +16,7 @@ using scenario::Sm;
 
 constexpr unsigned faults_in_a_storm = 14;
 constexpr unsigned chores_in_a_day = 5;
-constexpr Duration longest_calm = 120s;
+constexpr Duration longest_boot = 120s;  // a device that takes longer counts as faulty
 
 Fabric some_fabric(std::uint64_t seed) {
   sim::Dice dice{~seed};
@@ -272,7 +274,7 @@ class Campaign {
   std::string settle(unsigned checks) {
     unsigned checks_passed = 0;
     std::string why;
-    for (const Time end = network_.now() + longest_calm;
+    for (const Time end = network_.now() + options_.time_to_recover;
          checks_passed < checks && network_.now() < end;) {
       network_.run_for(1s);
       const std::string now = why_not_right();
@@ -285,7 +287,7 @@ class Campaign {
   std::string why_not_right() {
     const auto is_booting = [&](const sim::Device& device) {
       if (!device.powered) return true;
-      return device.booting_until && *device.booting_until < network_.now() + longest_calm;
+      return device.booting_until && *device.booting_until < network_.now() + longest_boot;
     };
     if (std::ranges::any_of(network_.devices(), is_booting)) return "a device is still booting";
     std::string why = administrator_->why_waiting();
@@ -330,5 +332,18 @@ class Campaign {
 }  // namespace
 
 Report run(const Options& options) { return Campaign{options}.run(); }
+
+void share_out_seeds(std::uint64_t first, std::uint64_t count,
+                     const std::function<bool(std::uint64_t seed)>& take) {
+  const std::uint64_t end = first + count;
+  std::atomic<std::uint64_t> next{first};
+  const auto work = [&] {
+    for (std::uint64_t seed = next++; seed < end; seed = next++) {
+      if (!take(seed)) next = end;
+    }
+  };
+  std::vector<std::jthread> workers(std::max(std::thread::hardware_concurrency(), 1U));
+  for (std::jthread& worker : workers) worker = std::jthread{work};
+}
 
 }  // namespace weft::campaign

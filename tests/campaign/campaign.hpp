@@ -14,6 +14,7 @@ namespace weft::campaign {
 struct Options {
   std::uint64_t seed = 1;
   bool keeps_trace{};  // fill in Report::story
+  Duration time_to_recover = 120s;
   // Alters packets on the wire, as a bug in the manager would.
   std::function<bool(const sim::Port& sender, sim::Datagram&)> bug;
   // Sees each SM just before it starts, and may alter its disk as a bug would have.
@@ -26,5 +27,9 @@ struct Report {
 };
 
 Report run(const Options& options);
+
+// Gives the seeds to `take` on all cores, until it returns false.
+void share_out_seeds(std::uint64_t first, std::uint64_t count,
+                     const std::function<bool(std::uint64_t seed)>& take);
 
 }  // namespace weft::campaign

@@ -99,10 +99,12 @@ bool InvariantChecker::follows_a_lease(const sim::Port& port, Lid before, Time n
                              ? std::ranges::any_of(port.device->ports, &sim::Port::sends_data)
                              : port.state >= PortState::armed;
   const auto old = leased_since_.find(before);
+  if (is_in_use || old == leased_since_.end()) return false;
+  if (old->second.size() > 1) return true;
   const auto own = leased_since_.find(port.lid());
-  if (is_in_use || old == leased_since_.end() || own == leased_since_.end()) return false;
+  if (own == leased_since_.end()) return false;
   const auto since = own->second.find(port.guid);
-  return old->second.size() > 1 || (since != own->second.end() && now - since->second > 100ms);
+  return since != own->second.end() && now - since->second > 100ms;
 }
 
 void InvariantChecker::on_claim(const sim::Port& port, LidRange lids) {

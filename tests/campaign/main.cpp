@@ -1,7 +1,7 @@
 // weft-campaign COUNT [FIRST]   runs that many seeds, and names those that fail
 // weft-campaign --seed SEED     prints every fault, write and event of one
 #include <atomic>
-#include <thread>
+#include <cstdio>
 #include <vector>
 
 #include "base/text.hpp"
@@ -16,19 +16,15 @@ int tell_story(std::uint64_t seed) {
 }
 
 int run_seeds(std::uint64_t first, std::uint64_t count) {
-  std::atomic<std::uint64_t> next{first};
   std::atomic<std::uint64_t> failed{0};
-  const auto work = [&] {
-    for (std::uint64_t seed = next++; seed < first + count; seed = next++) {
-      const std::string failures = weft::campaign::run({.seed = seed}).failures;
-      if (failures.empty()) continue;
-      ++failed;
-      fmt::print("seed {}: {}\n", seed, failures.substr(0, failures.find('\n')));
-    }
-  };
-  std::vector<std::jthread> workers(std::max(std::thread::hardware_concurrency(), 1U));
-  for (std::jthread& worker : workers) worker = std::jthread{work};
-  workers.clear();
+  weft::campaign::share_out_seeds(first, count, [&](std::uint64_t seed) {
+    const std::string failures = weft::campaign::run({.seed = seed}).failures;
+    if (failures.empty()) return true;
+    ++failed;
+    fmt::print("seed {}: {}\n", seed, failures.substr(0, failures.find('\n')));
+    std::fflush(stdout);
+    return true;
+  });
   fmt::print("{} passed, {} failed\n", count - failed, failed.load());
   return failed == 0 ? 0 : 1;
 }

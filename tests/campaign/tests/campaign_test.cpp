@@ -1,9 +1,4 @@
-#include "tests/campaign/campaign.hpp"
-
-#include <algorithm>
-#include <map>
-
-#include <gtest/gtest.h>
+#include "tests/campaign/tests/planted_bugs.hpp"
 
 namespace weft::campaign {
 namespace {
@@ -11,9 +6,10 @@ namespace {
 namespace attributes = sim::attributes;
 
 TEST(Campaign, TwoHundredSeedsPass) {
-  for (std::uint64_t seed = 1; seed <= 200; ++seed) {
+  share_out_seeds(1, 200, [](std::uint64_t seed) {
     EXPECT_EQ(run({.seed = seed}).failures, "") << "see ./dev campaign --seed " << seed;
-  }
+    return true;
+  });
 }
 
 TEST(Campaign, ASeedReplaysExactly) {
@@ -22,32 +18,24 @@ TEST(Campaign, ASeedReplaysExactly) {
   EXPECT_NE(run({.seed = 8, .keeps_trace = true}).story, story);
 }
 
-// Plants the bug in every packet of this kind, and expects some early seed to complain so. The
-// reply to a spoilt LFT block shows what was meant, or the manager would notice.
+// Plants the bug in every SMP of this kind.
 void expect_caught(std::uint8_t method, std::uint16_t attribute, std::string_view complaint,
                    const std::function<void(const sim::Port& sender, sim::Span payload)>& spoil) {
-  std::map<std::uint64_t, sim::Message> meant;  // by transaction
   const auto bug = [&](const sim::Port& sender, sim::Datagram& packet) {
     sim::Message& message = packet.message;
-    if (!message.is_smp() || message.attribute() != attribute) return true;
-    if (message.method() == method) {
-      if (attribute == attributes::linear) meant[message.transaction()] = message;
+    if (message.is_smp() && message.attribute() == attribute && message.method() == method) {
       spoil(sender, message.payload());
-    } else if (message.is_response() && meant.contains(message.transaction())) {
-      std::ranges::copy(meant.at(message.transaction()).payload(), message.payload().begin());
     }
     return true;
   };
-  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
-    meant.clear();
-    if (run({.seed = seed, .bug = bug}).failures.find(complaint) != std::string::npos) return;
-  }
-  FAIL() << "no seed said: " << complaint;
+  expect_seed_to_say(complaint, [&] { return Options{.bug = bug}; });
 }
 
 TEST(Campaign, CatchesAManagerThatWritesALoop) {
-  expect_caught(sim::methods::set, attributes::linear, "forwarding loop",
-                [](const sim::Port&, sim::Span exits) { exits[2] = 1; });
+  expect_seed_to_say("forwarding loop", [] {
+    const auto spoil = [](sim::Message& set) { set.payload()[2] = 1; };
+    return Options{.bug = unnoticed(attributes::linear, spoil)};
+  });
 }
 
 TEST(Campaign, CatchesAManagerThatWritesNoRoutesWhileOneDeviceRefusesASet) {
@@ -69,8 +57,10 @@ TEST(Campaign, CatchesAManagerThatWritesNoRoutesWhileOneDeviceRefusesASet) {
 }
 
 TEST(Campaign, CatchesAManagerThatOpensAPartition) {
-  expect_caught(sim::methods::set, attributes::pkeys, "a partition is open",
-                [](const sim::Port&, sim::Span keys) { sim::store(keys, 6, 2, 0x8002); });
+  expect_seed_to_say("a partition is open", [] {
+    const auto spoil = [](sim::Message& set) { sim::store(set.payload(), 6, 2, 0x8002); };
+    return Options{.bug = unnoticed(attributes::pkeys, spoil)};
+  });
 }
 
 TEST(Campaign, CatchesAManagerThatAssignsItsOwnLidsAtATakeover) {

@@ -1,26 +1,11 @@
-// Each check of the chores must be able to fail, so each test here plants a bug that it must catch.
-#include <algorithm>
-#include <map>
-
-#include <gtest/gtest.h>
-
+// Bugs that the checks of the chores must catch.
 #include "mad/header.hpp"
-#include "tests/campaign/campaign.hpp"
+#include "tests/campaign/tests/planted_bugs.hpp"
 
 namespace weft::campaign {
 namespace {
 
 using scenario::Sm;
-
-// `plant` gives each run a bug that has no memory of the last.
-void expect_seed_to_say(std::string_view complaint, const std::function<Options()>& plant) {
-  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
-    Options options = plant();
-    options.seed = seed;
-    if (run(options).failures.find(complaint) != std::string::npos) return;
-  }
-  FAIL() << "no seed said: " << complaint;
-}
 
 void expect_disk_bug_to_cause(std::string_view complaint, const std::function<void(Sm&)>& spoil) {
   expect_seed_to_say(complaint, [&] { return Options{.before_start = spoil}; });
@@ -83,20 +68,10 @@ TEST(Campaign, CatchesAManagerThatNeverFinishesACommand) {
 TEST(Campaign, CatchesAManagerThatLeavesRoutesOnADrainedCable) {
   expect_seed_to_say("crosses the drained", [] {
     const auto sms = std::make_shared<std::set<const Sm*>>();
-    const auto meant = std::make_shared<std::map<std::uint64_t, sim::Message>>();
-    const auto bug = [=](const sim::Port&, sim::Datagram& packet) {
-      sim::Message& message = packet.message;
-      if (!message.is_smp() || message.attribute() != sim::attributes::linear) return true;
-      if (message.is_response() && meant->contains(message.transaction())) {
-        std::ranges::copy(meant->at(message.transaction()).payload(), message.payload().begin());
-      } else if (message.method() == sim::methods::set &&
-                 std::ranges::any_of(*sms,
-                                     [](const Sm* sm) { return !sm->disk.drained.empty(); })) {
-        (*meant)[message.transaction()] = message;
-        message.bytes[3] = sim::methods::get;
-      }
-      return true;
-    };
+    const auto bug = unnoticed(sim::attributes::linear, [=](sim::Message& set) {
+      const auto has_drain = [](const Sm* sm) { return !sm->disk.drained.empty(); };
+      if (std::ranges::any_of(*sms, has_drain)) set.bytes[3] = sim::methods::get;
+    });
     const auto watch = [=](Sm& sm) {
       sms->insert(&sm);
       sm.sync_time = {};
