@@ -37,7 +37,17 @@ void RoundReporter::update_problems(const plan::Plan& plan, const RetryTracker& 
   context_.report_new(problems_, std::move(problems));
 }
 
+std::optional<Outcome> RoundReporter::outcome_if_overdue(const SweepRequest& round) {
+  constexpr Duration longest_wait = 30s;
+  if (round.waiters.empty() || !has_settled_ || problems_.empty()) return std::nullopt;
+  if (!awaited_since_) awaited_since_ = context_.now();
+  if (context_.now() - *awaited_since_ < longest_wait) return std::nullopt;
+  const Duration took = context_.now() - *std::exchange(awaited_since_, std::nullopt);
+  return Outcome{.writes = writes_, .changes = changes_, .problems = problems_, .took = took};
+}
+
 std::optional<Outcome> RoundReporter::settle(const plan::Plan& plan, SweepRequest& round) {
+  awaited_since_.reset();
   const bool is_probing = !context_.discovery.silent_ports().are_all_settled();
   if (is_probing && (!has_settled_ || round.suspects.everything)) {
     std::ranges::move(std::exchange(round.waiters, {}), std::back_inserter(awaiting_probes_));

@@ -27,6 +27,9 @@ class RoundReporter {
   // After the last of a series of rounds. It leaves in `round` the waiters that get the outcome
   // now. There is no outcome while it is not known whether the subnet is up or degraded.
   std::optional<Outcome> settle(const plan::Plan& plan, SweepRequest& round);
+  // In place of settle(), while more rounds follow. Devices that keep failing may make them
+  // endless, so commands that have waited long get the outcome so far, with those problems.
+  std::optional<Outcome> outcome_if_overdue(const SweepRequest& round);
   void release_waiters(std::vector<OutcomeHandler>& to);
 
   [[nodiscard]] bool has_settled() const { return has_settled_; }
@@ -44,7 +47,7 @@ class RoundReporter {
   Outcome last_change_;
 
   // Since the subnet last settled.
-  std::optional<Time> started_;
+  std::optional<Time> started_, awaited_since_;
   std::size_t writes_{};
   std::vector<Problem> changes_;
   bool has_new_config_{};

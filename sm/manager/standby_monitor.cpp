@@ -36,9 +36,8 @@ Health StandbyMonitor::health() const {
 }
 
 void StandbyMonitor::sweep_soon(Duration delay) {
-  if (is_busy_) return;
   must_sweep_ = true;
-  look_again(delay);
+  if (!is_busy_) look_again(delay);
 }
 
 void StandbyMonitor::look_again(Duration delay) {
@@ -113,7 +112,9 @@ void StandbyMonitor::check_subnet() {
     const Duration least = idle_check_.is_waiting() ? 1s : 10s;
     const Duration took = context_.now() - sweep_started_;
     next_view_ = context_.now() + std::min<Duration>(10 * took, 2s);
-    look_again(std::max(least, 50 * took));
+    // But a standby shares nothing until it has seen its master's port in service.
+    const bool is_behind = idle_check_.is_waiting() && !idle_check_.problem();
+    look_again(must_sweep_ ? 1s : std::max(least, (is_behind ? 5 : 50) * took));
   });
 }
 

@@ -74,7 +74,8 @@ SmSummary StateExchange::own_summary() const {
 
 StateMessage StateExchange::message_for(const Peer& peer) const {
   SmSummary summary = own_summary();
-  StateMessage message{.own = digest_of(summary), .yours = peer.digest};
+  if (summary != digested_) digest_ = digest_of(digested_.emplace(summary));
+  StateMessage message{.own = digest_, .yours = peer.digest};
   if (peer.knows_ours != message.own) message.summary = std::move(summary);
   if (!peer.summary || !peer.is_current) return message;
   for (const StoredPart& part : stored_parts()) {
@@ -211,12 +212,18 @@ void StateExchange::on_reply(Guid port, unsigned turn, std::uint64_t last_waiter
 
 void StateExchange::on_failure(Guid port, PeerFailure failure, std::uint64_t last_waiter) {
   Peer& peer = peers_[port];
-  const unsigned failures = peer.failure == failure ? peer.failures + 1 : 1;
+  // The kernel refuses calls to an SM that has just died, and they may follow each other at once.
+  const bool is_again = peer.failure == failure;
+  const Time first_failed = is_again ? peer.first_failed : context_.now();
+  const RemoteSm* sm = find_sm(election_.remote_sms().all(), port);
+  const bool has_lived = sm != nullptr && sm->heard > first_failed + 500ms;
+  const unsigned failures = is_again ? peer.failures + (has_lived ? 1 : 0) : 1;
   const bool may_share = failure != PeerFailure::unsupported && failure != PeerFailure::untrusted;
   if (!may_share) peer = {};
   peer.is_calling = peer.is_current = false;
   peer.failure = failure;
   peer.failures = failures;
+  peer.first_failed = first_failed;
   bool is_awaited = false;
   for (Waiter& waiter : waiters_) {
     if (!waiter.left.contains(port)) continue;

@@ -22,7 +22,8 @@ class StateExchange {
     bool is_current{};  // the summary is the one that it last named
     Time heard;
     std::optional<PeerFailure> failure;  // of the last call
-    unsigned failures{};                 // of that kind, in a row
+    unsigned failures{};                 // of that kind, in a row, while it answered its polls
+    Time first_failed;
     bool is_calling{};
   };
 
@@ -87,6 +88,9 @@ class StateExchange {
   std::map<Guid, Peer> peers_;
   std::list<Waiter> waiters_;
   std::uint64_t last_waiter_{};
+  // The last summary that was sent, since it rarely changes and its digest is costly.
+  mutable std::optional<SmSummary> digested_;
+  mutable Digest digest_{};
   Registration registration_;
   Lifetime lifetime_;
 };

@@ -403,7 +403,10 @@ void StateManager::finish_round(bool was_own_link_reset) {
     cache_->plan_is_written = false;
     undo_rounds_if({});
   }
+  const auto so_far = will_retry && !undoes ? reporter_.outcome_if_overdue(round_) : std::nullopt;
+  const auto overdue = so_far ? std::exchange(round_.waiters, {}) : std::vector<OutcomeHandler>{};
   schedule_next_round(will_retry);
+  for (const OutcomeHandler& waiter : overdue) waiter(*so_far);
   if (will_retry) return;
   const auto outcome = reporter_.settle(*plan(), round_);
   election_.set_idle(true);

@@ -211,5 +211,36 @@ TEST(Races, AChangeThatACrashLosesLeavesItsVersionToNoOtherChange) {
   EXPECT_EQ(bed.other.disk.drained, bed.sm.disk.drained);
 }
 
+// Its kernel refuses the standby's calls, as that of an older weftd would.
+TEST(Races, AMasterThatHasJustDiedIsNotTakenForOneThatSharesNothing) {
+  TwoSms bed;
+  bed.sm.config.access = bed.other.config.access = storage_partition("node0000[23]");
+  bed.start().sm.kill();
+  bed.other.config.access = storage_partition("node00002");
+  for (unsigned i = 0; i < 2; ++i) bed.other.reload();
+  EXPECT_TRUE(serves(bed.other, 5s));
+  EXPECT_TRUE(sim::reach(bed.network.port("node00002"), bed.network.port("node00003"), PKey{2}));
+}
+
+TEST(Races, AStandbyThatWasSweepingWhenItsPortCameUpSharesSoon) {
+  TwoSms bed;
+  bed.network.device("spine2").traits.service_time = 300ms;
+  bed.sm.start();
+  bed.other.start();
+  bed.sm.settled();
+  EXPECT_TRUE(bed.network.run_until([&] { return !bed.other.disk.leases.empty(); }, 30s));
+}
+
+TEST(Races, ACommandIsAnsweredThoughFaultySwitchesKeepTheRoundsGoing) {
+  Bed bed{"fat2 2 2 2 2"};
+  bed.up().network.device("spine2").quirks = {{.kind = sim::Quirk::Kind::refuses}};
+  bed.network.device("leaf2").quirks = {{.kind = sim::Quirk::Kind::drops}};
+  for (const char* name : {"spine2", "leaf2"}) bed.network.reboot(bed.network.device(name));
+  bed.network.run_for(60s);
+  const Time asked = bed.network.now();
+  EXPECT_THAT(text_of(bed.sm.reload().problems), HasSubstr("leaf2"));
+  EXPECT_LT(bed.network.now() - asked, 60s);
+}
+
 }  // namespace
 }  // namespace weft::scenario
