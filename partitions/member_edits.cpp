@@ -258,10 +258,14 @@ std::vector<Problem> edit_members(const Fabric& fabric, const config::Partition&
                                   std::span<const Member> below, std::vector<Member>& own,
                                   std::span<const std::string> words, Membership wanted) {
   MemberEditor editor{fabric, below, own, wanted};
+  const std::string place = "partition " + partition.name;
   for (const std::string& list : words) {
-    for (const std::string_view word : split_hostlist(list)) {
-      editor.read(word, "partition " + partition.name);
+    const std::vector<std::string_view> parts = split_hostlist(list);
+    if (parts.empty()) {
+      throw Error{{"partition-refused", place, "was given an empty member",
+                   "If a script gave it, check the variable that should hold the hosts."}};
     }
+    for (const std::string_view word : parts) editor.read(word, place);
   }
   editor.store();
   sort_for_storage(own);

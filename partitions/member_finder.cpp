@@ -52,8 +52,7 @@ class UnmatchedMembers {
     problems.push_back(
         {"partition-member-absent", some_of(places_, most_named),
          fmt::format("{} of partition {} ({}), but no port of the fabric",
-                     count_ == 1 ? "is a member" : "are members", partition.name,
-                     as_full_member(partition.key)),
+                     count_ == 1 ? "is a member" : "are members", partition.name, partition.key),
          cure_.empty() ? "If that host is not just switched off, correct the member." : cure_});
   }
 
@@ -88,6 +87,14 @@ class UnmatchedMembers {
   void add_switch_port(const std::string& name) {
     const std::string device = name.substr(0, name.rfind(':'));
     places_.push_back(name);
+    for (std::size_t i = 0; i < finders_.size(); ++i) {
+      const PortId port = finders_[i].switch_port(name);
+      if (port == no_port) continue;
+      // A command stores the switch's GUID.
+      places_.back() = name_of(fabrics_[i]->node_of(port)) + name.substr(device.size());
+      if (!(*fabrics_[i])[port].is_cabled()) continue;
+      cure_ = fmt::format("{} leads to another switch, so correct the member.", places_.back());
+    }
     if (anywhere([&](MemberFinder& in) { return in.switches_named(device).size() > 1; })) {
       cure_ = fmt::format("Several switches are called {}, so give the GUID of one.", device);
     }

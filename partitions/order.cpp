@@ -132,7 +132,15 @@ class OrderApplier {
     table.settings.push_back({"pkey", to_string(usual_key), table.place});
     table.expect({"pkey", "ipoib", "mtu", "rate", "sl", "index0"}, "pkey");
     table.settings.push_back({"name", order_.name, table.place});
-    return config::read_partition_tables(std::span{&table, 1}).back();
+    Partition partition = config::read_partition_tables(std::span{&table, 1}).back();
+    const auto is_of_group = [](const config::Setting& setting) {
+      return setting.key == "mtu" || setting.key == "rate";
+    };
+    if (partition.groups.empty() && std::ranges::any_of(table.settings, is_of_group)) {
+      throw order_refused(order_.name, "would have no IPoIB group for --mtu or --rate to apply to",
+                          "Add --ipoib, or leave them out.");
+    }
+    return partition;
   }
 
   void expect_as_described(const Partition& partition) const {

@@ -78,6 +78,9 @@ control::Reply as_local_reply(control::Reply reply, const control::SubnetReport&
     report.state = local.state;
     report.other_ports = local.other_ports;
     report.answered_by = master.name;
+    if (report.outcome && report.outcome->new_master) {
+      report.outcome->new_master->local = report.outcome->new_master->guid == local.guid;
+    }
   }
   return reply;
 }
@@ -126,9 +129,14 @@ void CommandPassing::pass(ServedPort& served, const control::Request& request,
                           const ReplyHandler& reply) {
   const sm::Status status = served.manager().status();
   const KnownSm master = *master_above(status);
-  const auto on_outcome = [&ports = ports_, port = served.local_port(), status, master, request,
+  const auto on_outcome = [this, port = served.local_port(), status, master, request,
                            reply](const sm::Outcome& outcome) {
-    control::SubnetReport local = heading_now(ports, port);
+    control::SubnetReport local = heading_now(ports_, port);
+    // This SM may have taken over from a silent master while it tried to reach that one.
+    const bool is_unsent = outcome.refusal && outcome.refusal->code == "not-passed";
+    if (is_unsent && local.state == SmState::master && request.command != "handover") {
+      return carry_out_(only_for(*find_served(ports_, port.guid), request), reply);
+    }
     const auto answer =
         outcome.refusal ? std::nullopt : control::decode_passed_reply(outcome.reply);
     if (answer) return reply(as_local_reply(*answer, local, master));

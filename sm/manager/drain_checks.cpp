@@ -159,7 +159,7 @@ std::optional<Problem> why_hosts_need(const Fabric& fabric, const std::set<PortK
   }
   if (own.empty() || order.with_hosts) return std::nullopt;
   return cutting_off(fabric, order, own,
-                     "If they are to go down with it, add --with-hosts to move all other traffic.");
+                     "If that is intended, add --with-hosts to move all other traffic.");
 }
 
 std::optional<Problem> why_plan_keeps_traffic(const plan::Plan& present, const plan::Plan& trial,
@@ -180,7 +180,7 @@ std::optional<Problem> why_plan_keeps_traffic(const plan::Plan& present, const p
             ? fmt::format("{} would still cross it", traffic)
             : fmt::format("{} would move to the drained {}", traffic, place_in_words(fabric, key)),
         is_fixed ? "The routes come from routing.tables_file. Change that, or use the engine auto."
-                 : "`weft status` lists the switches and links that are out of service.");
+                 : "`weft status` lists the other drains, and what is out of service.");
     std::ranges::copy(fabric.keys(routes.destinations), std::back_inserter(why.ports));
     return why;
   }

@@ -181,7 +181,8 @@ void DrainQueue::acknowledge() {
   Job& job = jobs_.front();
   job.outcome.changes = drain_in_words(*context_.fabric(), job.before, job.order, plan::Mood::did);
   for (const Problem& change : job.outcome.changes) {
-    if (job.before != job.after) context_.report(Severity::info, with_asker(change, job.asker));
+    if (job.before == job.after || change.code == "not-drained") continue;
+    context_.report(Severity::info, with_asker(change, job.asker));
   }
   finish();
 }

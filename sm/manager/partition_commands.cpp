@@ -47,7 +47,13 @@ Problem order_summary(const Order& order, const partitions::OrderResult& result,
   const std::string place = is_valid(result.key)
                                 ? fmt::format("partition {} ({})", result.name, result.key)
                                 : "partition " + result.name;
-  if (changes) return {"partition-edited", place, what_order_does(order)};
+  if (changes) {
+    std::string fault = what_order_does(order);
+    for (const Problem& problem : result.unmatched) {
+      if (problem.code == "partition-member-unknown") fault += ", except for " + problem.place;
+    }
+    return {"partition-edited", place, fault};
+  }
   return {"partition-unchanged", place,
           is_valid(result.key) ? "needs no change" : "does not exist"};
 }

@@ -153,6 +153,12 @@ SaEffects effects_on_sa(const sa::Server* sa, const config::Config& before, cons
     }
   }
   SaEffects effects;
+  if (before.access.configured && !plan.config->access.configured) {
+    effects.changes.push_back(
+        {"partitions-not-configured", "partitions",
+         "are no longer in the config, so every port keeps the P_Keys that it has",
+         "To take them away, keep at least a [[partition]] table for 0x7fff."});
+  }
   add_group_changes(effects, sa != nullptr ? sa->groups() : configured, subnet_with(*plan.config),
                     mood);
   add_path_changes(effects.changes, before, *plan.config, mood);

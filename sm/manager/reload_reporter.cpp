@@ -24,18 +24,19 @@ Problem writes_nothing(const SmContext& context, const KnownSm& master, plan::Mo
 }
 
 // The SMs that this config would no longer take part in an election with.
-std::vector<Problem> newly_ignored(const RemoteSmMap& sms, const config::Config& config) {
+std::vector<Problem> newly_ignored(const RemoteSmMap& sms, const config::Config& config,
+                                   plan::Mood mood) {
   std::vector<Problem> problems;
   for (const auto& [guid, sm] : sms) {
     const auto why =
         sm.has_answered && !sm.why_ignored ? why_ignored(config, sm.info) : std::nullopt;
     if (!why) continue;
+    // An SM with another key ignores this one in turn.
+    const bool are_rivals = sm.info.state == SmState::master || why->code == "sm-key-differs";
+    const std::string effect = are_rivals ? "ignored, so that both SMs may act as the master"
+                                          : "ignored, and no longer handed the subnet";
     problems.push_back(
-        sm.problem(why->code,
-                   sm.info.state == SmState::master
-                       ? "would be ignored, so this SM would become a second master"
-                       : "would be ignored, and would no longer be handed the subnet",
-                   why->cure));
+        sm.problem(why->code, plan::Verb{"be", "is now"}.with(mood, effect), why->cure));
   }
   return problems;
 }
@@ -118,19 +119,19 @@ void ReloadReporter::preview(const ConfigPointer& file, OutcomeHandler done, boo
   const Outcome of_policy = is_master || is_standby
                                 ? foretell_policy(context_, ConfigFile{file}, force, is_master)
                                 : Outcome{};
-  const OutcomeHandler finish =
-      [this, successor, of_policy, done = std::move(done),
-       ignored = newly_ignored(election_.remote_sms().all(), *config)](Outcome outcome) {
-        if (outcome.refusal) return done(outcome);
-        std::ranges::copy(ignored, std::back_inserter(outcome.problems));
-        std::ranges::copy(of_policy.problems, std::back_inserter(outcome.problems));
-        std::vector<Problem> lines;
-        if (successor) lines = master_moves(*context_.fabric(), *successor, plan::Mood::would);
-        std::ranges::copy(of_policy.changes, std::back_inserter(lines));
-        outcome.changes.insert(outcome.changes.begin(), lines.begin(), lines.end());
-        outcome.new_master = successor;
-        done(outcome);
-      };
+  const OutcomeHandler finish = [this, successor, of_policy, done = std::move(done),
+                                 ignored = newly_ignored(election_.remote_sms().all(), *config,
+                                                         plan::Mood::would)](Outcome outcome) {
+    if (outcome.refusal) return done(outcome);
+    std::ranges::copy(ignored, std::back_inserter(outcome.problems));
+    std::ranges::copy(of_policy.problems, std::back_inserter(outcome.problems));
+    std::vector<Problem> lines;
+    if (successor) lines = master_moves(*context_.fabric(), *successor, plan::Mood::would);
+    std::ranges::copy(of_policy.changes, std::back_inserter(lines));
+    outcome.changes.insert(outcome.changes.begin(), lines.begin(), lines.end());
+    outcome.new_master = successor;
+    done(outcome);
+  };
   DryRun::Basis basis;
   const auto master = known_master(context_, election_);
   if (successor && successor->local) {
@@ -152,7 +153,9 @@ void ReloadReporter::preview(const ConfigPointer& file, OutcomeHandler done, boo
 OutcomeHandler ReloadReporter::with_mastership(const ConfigPointer& file, OutcomeHandler done) {
   const auto successor = successor_with(*file);
   expects_takeover_ = successor && successor->local;
-  return [this, asked = context_.now(), successor, done = std::move(done)](Outcome outcome) {
+  const auto ignored = newly_ignored(election_.remote_sms().all(), *file, plan::Mood::did);
+  return [=, this, asked = context_.now(), done = std::move(done)](Outcome outcome) {
+    std::ranges::copy(ignored, std::back_inserter(outcome.problems));
     if (!successor) return report_no_move(outcome, done);
     // The handover may come before the reload's own round, which is then refused.
     outcome.refusal.reset();

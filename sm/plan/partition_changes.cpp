@@ -60,12 +60,16 @@ PartitionChanges partition_changes(const Fabric& fabric, const config::Access& b
     const PKeyEntitlement& has = new_rights[raw(port)];
     const KeyLevel was = level_in(had.keys, partition);
     const KeyLevel is = level_in(has.keys, partition);
-    if (was == is) continue;
-    found.ports.push_back(port);
     const PortId facing = facing_switch_port(fabric, port);
     const bool has_copy = facing != no_port &&
                           fabric.node_of(facing).switch_info.pkey_capacity > 0 &&
                           (after.enforce_inbound || after.enforce_outbound);
+    if (has_copy && !before.configured) {
+      ++found.tables;
+      changes.add(facing, "set-enforcement", "begins to enforce partitions");
+    }
+    if (was == is) continue;
+    found.ports.push_back(port);
     found.tables += has_copy ? 2 : 1;
     note_level_change(changes, port, partition, was, is);
     if (has.at_index0 &&

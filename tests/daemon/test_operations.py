@@ -1,5 +1,7 @@
 """Drains, dry runs, reloads and handovers say what is true. See docs/operations.md."""
 
+import signal
+
 import pytest
 
 from tests.common import wait_until
@@ -95,7 +97,7 @@ def test_an_acknowledged_drain_outlasts_kill_9(subnet, host):
         assert ("spine1" in spines_used(subnet)) == (not drained)
 
 
-def test_a_drain_from_the_standby_is_undone_on_the_next_master_for_good(subnet, host, standby, daemons):
+def test_a_standbys_drain_is_undone_on_the_next_master_for_good(subnet, host, standby, daemons):
     drained = standby.weft("drain", "spine1")
     daemons[0].kill()
     assert drained.returncode == 0 and "From the master, node00001" in drained.stdout
@@ -108,6 +110,12 @@ def test_a_drain_from_the_standby_is_undone_on_the_next_master_for_good(subnet, 
     host.serve("--priority", "5")
     assert host.subnet("status")["summary"]["drained"] == []
     assert spines_used(subnet) == {"spine1", "spine2"}
+
+
+def test_a_standby_that_replaces_a_frozen_master_drains_by_itself(subnet, standby, daemons):
+    daemons[0].send_signal(signal.SIGSTOP)
+    assert standby.weft("drain", "spine1").returncode == 0
+    assert spines_used(subnet) == {"spine2"}
 
 
 def test_a_standbys_host_passes_commands_on_and_the_events_say_who_asked(host, standby, daemons):

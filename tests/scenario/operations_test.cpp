@@ -83,7 +83,7 @@ TEST(Drain, RefusesToCutHostsOffAndWritesNothing) {
       "mlx5_0, node00006 mlx5_0, node00007 mlx5_0 and node00008 mlx5_0. Their other way is "
       "drained. Run `weft undrain spine1` first.");
   EXPECT_THAT(refusal_text(bed.sm.drain(bed.network.port("leaf2"))),
-              HasSubstr("node00008 mlx5_0. If they"));
+              HasSubstr("node00008 mlx5_0. If that"));
   EXPECT_THAT(refusal_text(bed.sm.drain(bed.network.port("node00003"))),
               HasSubstr("1 host port would be cut off without it: node00003"));
   EXPECT_EQ(bed.network.journal.counts.smp_sets, 0U);
@@ -208,6 +208,22 @@ TEST(Reload, AnotherBroadcastMtuIsForetoldAndThenReported) {
   EXPECT_EQ(real.writes, 8U);
   EXPECT_THAT(text_of(real.changes), HasSubstr("got MTU 4096 in place of 2048"));
   EXPECT_THAT(bed.sm.log("client-reregister"), HasSubstr("node00008 mlx5_0: got ClientReregister"));
+}
+
+TEST(Reload, OfAConfigThatHasLostItsLastPartitionSaysThatNoPortLeavesIt) {
+  Bed bed{"star 2"};
+  bed.sm.config.access = storage_partition("node0000[12]");
+  bed.up().sm.config.access = {};
+  EXPECT_THAT(text_of(bed.sm.preview().changes), HasSubstr("every port keeps the P_Keys"));
+  EXPECT_THAT(text_of(bed.sm.reload().changes), HasSubstr("every port keeps the P_Keys"));
+}
+
+TEST(Reload, OfAnotherSmKeyWarnsOfASecondMaster) {
+  TwoSms bed;
+  bed.start().sm.config.keys.sm_key = 5;
+  EXPECT_THAT(text_of(bed.sm.preview().problems), HasSubstr("both SMs may act as the master"));
+  EXPECT_THAT(text_of(bed.sm.reload().problems), HasSubstr("both SMs may act as the master"));
+  EXPECT_TRUE(bed.network.run_until([&] { return bed.other.is(SmState::master); }, 30s));
 }
 
 TEST(Reload, TheDryRunHasTheSameLinesAndWritesAsTheRealOne) {

@@ -70,8 +70,12 @@ const std::string storage_toml = "[[partition]]\npkey = 2\nname = 'storage'\nlim
 
 TEST(PartitionCommands, KeepAnOpenFabricOpenAndLastThroughARestart) {
   Tenants bed;
-  bed.up();
-  EXPECT_EQ(bed.ask({create, "t", {}, false, {"pkey=5"}}), "");
+  bed.up().network.run_for(3s);  // so that the joins have been written
+  const sm::Outcome foretold = bed.order({create, "t", {}, false, {"pkey=5"}, true});
+  EXPECT_THAT(text_of(foretold.changes), HasSubstr("begins to enforce partitions"));
+  EXPECT_THAT(bed.ask({create, "t", {}, false, {"mtu=4096"}}), HasSubstr("Add --ipoib"));
+  EXPECT_EQ(bed.order({create, "t", {}, false, {"pkey=5"}}).writes, foretold.writes);
+  EXPECT_THAT(bed.ask({add, "t", {""}}), HasSubstr("was given an empty member"));
   const Order join{add, "t", {"node0000[2-3]"}};
   bed.mark();
   EXPECT_THAT(text_of(bed.order({add, "t", {"node0000[2-3]"}, false, {}, true}).changes),
@@ -106,6 +110,9 @@ TEST(PartitionCommands, PinANameToItsCardAndASwitchPortToItsPlace) {
   bed.rename(2, "leaf2:1");
   EXPECT_EQ(bed.ask({add, "t", {"leaf2:1"}}), "");
   EXPECT_THAT(bed.ask({add, "t", {"node00001,gpu7"}, true}), HasSubstr("gpu7: names no host"));
+  EXPECT_THAT(bed.sm.log("partition-edited"), HasSubstr("membership, except for gpu7"));
+  EXPECT_THAT(bed.ask({add, "t", {"leaf2:3"}, false, {}, true}),
+              HasSubstr("leaf2:3 leads to another switch"));
   EXPECT_EQ(bed.members(2), "l-f-");
   bed.rename(2, "gpu7");
   bed.rename(4, "node00001 mlx5_1");
