@@ -187,16 +187,17 @@ void Exchange::tidy(Time now) {
 // Empty if there is nothing to say yet.
 std::string Exchange::body_for(Neighbour& neighbour, Time now) const {
   Records news{.started = neighbour.own_start};
-  Sequences sent;
+  Versions sent;
   std::size_t bytes = 100;  // for what surrounds the records
   const auto offer = [&](const HostRecord& host, Time issued) {
     const auto has = neighbour.has.find(host.id);
-    if (has != neighbour.has.end() && has->second >= host.sequence) return;
+    const Version version{host.sequence, now - issued < record_lifetime};
+    if (has != neighbour.has.end() && has->second >= version) return;
     const AgedRecord record{host, milliseconds_of(now - issued)};
     bytes += to_json({.records = {record}}).on_one_line().size();
     if (bytes > max_message_bytes && !sent.empty()) return;
     news.records.push_back(record);
-    sent[host.id] = host.sequence;
+    sent[host.id] = version;
   };
   // A port that has not answered is sent nothing but an empty message.
   if (neighbour.failures < 2) {
@@ -225,10 +226,10 @@ void Exchange::on_sent(const Message& message, Contact result, Time now) {
   const auto found = neighbours_.find(message.from);
   if (found == neighbours_.end() || found->second.port != message.to) return;
   Neighbour& neighbour = found->second;
-  const Sequences sent = std::exchange(neighbour.in_flight, std::nullopt).value_or(Sequences{});
+  const Versions sent = std::exchange(neighbour.in_flight, std::nullopt).value_or(Versions{});
   if (result == Contact::answers) {
-    for (const auto& [id, sequence] : sent) {
-      neighbour.has[id] = std::max(neighbour.has[id], sequence);
+    for (const auto& [id, version] : sent) {
+      neighbour.has[id] = std::max(neighbour.has[id], version);
     }
     neighbour.failures = 0;
     neighbour.next_message = now + hello_interval;
@@ -255,7 +256,8 @@ void Exchange::on_message(Guid port, Guid from, std::string_view body, Time now)
   for (const AgedRecord& record : message->records) {
     take(record, now);
     const Guid id = record.host.id;
-    if (id == own_.id || held_.contains(id)) neighbour.has[id] = record.host.sequence;
+    if (id != own_.id && !held_.contains(id)) continue;
+    neighbour.has[id] = {record.host.sequence, record.age() < record_lifetime};
   }
   set_contact(port, Contact::answers, now);
 }

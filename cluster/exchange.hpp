@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "cluster/records.hpp"
@@ -51,7 +52,10 @@ class Exchange {
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
 
  private:
-  using Sequences = std::map<Guid, std::uint64_t>;
+  // A sequence number, and whether the copy is current: one restored from a file is not, and a
+  // neighbour's copy of the same record is then news.
+  using Version = std::pair<std::uint64_t, bool>;
+  using Versions = std::map<Guid, Version>;
 
   struct Held {
     HostRecord host;
@@ -63,8 +67,8 @@ class Exchange {
     Guid port{};
     std::optional<SmState> sm;
     std::uint64_t own_start{}, far_start{};
-    Sequences has;
-    std::optional<Sequences> in_flight;
+    Versions has;
+    std::optional<Versions> in_flight;
     Time next_message;
     unsigned failures{};
   };

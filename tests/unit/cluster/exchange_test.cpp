@@ -141,6 +141,14 @@ TEST(Exchange, AHostThatRestartsWithNoStateAndAnEarlierClockIsBelieved) {
   EXPECT_FALSE(record->host.ports.at(1).linked);
 }
 
+TEST(Exchange, ARestartedHostLearnsAtOnceThatItsStoredRecordsAreStillCurrent) {
+  Ring ring{5};
+  ring.stop(0);
+  ring.start(0);
+  ring.run_for(2s);
+  ring.expect_everywhere({}, 5);
+}
+
 TEST(Exchange, ThreeHostsThatAreOffAreRememberedUntilForgottenAndThenDropped) {
   Ring ring{5};
   for (const unsigned host : {2, 3, 4}) ring.stop(host);
