@@ -21,6 +21,7 @@ constexpr std::uint32_t addresses_per_cable = 4;
 struct Applicant {
   std::string key;                       // what it is known by on every host
   std::optional<std::uint64_t> held;     // the slot that it is set up with
+  std::optional<std::uint64_t> half;     // the slot that only one end of a cable is set up with
   std::optional<std::uint64_t> natural;  // the slot that follows from the hosts' names
 };
 
@@ -32,7 +33,7 @@ std::vector<std::uint32_t> share_out(const std::vector<Applicant>& applicants,
   for (std::size_t i = 0; i < applicants.size(); ++i) waiting.emplace(applicants[i].key, i);
   std::vector<std::uint32_t> given(applicants.size());
   std::set<std::uint64_t> taken;
-  for (const auto wish : {&Applicant::held, &Applicant::natural}) {
+  for (const auto wish : {&Applicant::held, &Applicant::half, &Applicant::natural}) {
     std::erase_if(waiting, [&](const auto& entry) {
       const std::optional<std::uint64_t>& slot = applicants[entry.second].*wish;
       if (!slot || !taken.insert(*slot % slots).second) return false;
@@ -138,17 +139,10 @@ class AddressPlanner {
     }
   }
 
-  [[nodiscard]] std::optional<std::uint64_t> held_by(const AddressPlan::Cable& cable) const {
-    std::optional<std::uint64_t> held;
-    for (const AddressPlan::End& end : cable.ends) {
-      const auto offset = offset_in_use(in_use_, fabric_[end.port].guid, first_cable(),
-                                        cable_slots() * addresses_per_cable);
-      if (!offset) continue;
-      // The ends of a cable that has been moved are in two networks.
-      if (held && *held != *offset / addresses_per_cable) return std::nullopt;
-      held = *offset / addresses_per_cable;
-    }
-    return held;
+  [[nodiscard]] std::optional<std::uint64_t> slot_in_use(const AddressPlan::End& end) const {
+    const auto offset = offset_in_use(in_use_, fabric_[end.port].guid, first_cable(),
+                                      cable_slots() * addresses_per_cable);
+    return offset ? std::optional{*offset / addresses_per_cable} : std::nullopt;
   }
 
   void address_cables(const std::vector<PortId>& cables) {
@@ -162,10 +156,14 @@ class AddressPlanner {
       cable.ends = {{{index_of_.at(host_at(near)), near}, {index_of_.at(host_at(far)), far}}};
       auto& [low, high] = cable.ends;
       if (slot_of(high) < slot_of(low)) std::swap(low, high);
-      applicants.push_back({fmt::format("{} {}", fabric_[low.port].guid, fabric_[high.port].guid),
-                            held_by(cable),
-                            // Each pair of hosts has a number of its own.
-                            slot_of(high) * (slot_of(high) - 1) / 2 + slot_of(low)});
+      Applicant& applicant = applicants.emplace_back(
+          Applicant{fmt::format("{} {}", fabric_[low.port].guid, fabric_[high.port].guid)});
+      // One end's address may be left from a cable that has moved, and two such ends disagree.
+      const auto one = slot_in_use(low), other = slot_in_use(high);
+      if (one == other) applicant.held = one;
+      if (!one || !other) applicant.half = one ? one : other;
+      // Each pair of hosts has a number of its own.
+      applicant.natural = slot_of(high) * (slot_of(high) - 1) / 2 + slot_of(low);
     }
     const std::vector<std::uint32_t> slots = share_out(applicants, cable_slots());
     for (std::size_t i = 0; i < slots.size(); ++i) {

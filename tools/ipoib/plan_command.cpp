@@ -1,10 +1,8 @@
 #include "tools/ipoib/plan_command.hpp"
 
-#include <algorithm>
-
 #include "fabric/names.hpp"
-#include "host/host_addresses.hpp"
 #include "tools/cli/cluster_source.hpp"
+#include "tools/cli/cluster_view.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/ipoib/plan_script.hpp"
 
@@ -53,43 +51,6 @@ void print_plan(const AddressPlan& plan, const Fabric& fabric, std::string_view 
   console.line(fmt::format("{}{}", indent, rdma_caveat));
 }
 
-HostSetup setup_of_this_host(const AddressPlan& plan, const Fabric& fabric,
-                             const std::vector<Interface>& interfaces) {
-  HostSetup setup{plan.network, plan.host_network};
-  for (const AddressPlan::Cable& cable : plan.cables) {
-    for (const AddressPlan::End& end : cable.ends) {
-      const auto found = std::ranges::find_if(interfaces, [&](const Interface& interface) {
-        return interface.parent.empty() && interface.address.guid() == fabric[end.port].guid;
-      });
-      if (found == interfaces.end()) continue;
-      setup.address = plan.hosts[end.host].address;
-      setup.links.push_back({found->name, end.address});
-    }
-  }
-  if (setup.links.empty()) {
-    throw Error{{"no-ipoib", "this host", "has no IPoIB interface on a cable of this plan",
-                 "Run `modprobe ib_ipoib` as root, on a host of the cluster."}};
-  }
-  std::ranges::sort(setup.links, {}, &HostSetup::Link::interface);
-  return setup;
-}
-
-// A plan that overlaps the management network would cut the administrator off.
-void refuse_overlap(const HostSetup& setup) {
-  for (const auto& [interface, prefix] : list_ipv4_addresses()) {
-    const Ipv4Network other{prefix.address.network(prefix.length).ipv4(), prefix.length};
-    const bool is_ours =
-        interface == own_interface ||
-        std::ranges::count(setup.links, interface, &HostSetup::Link::interface) > 0;
-    if (!is_ours && (setup.network.contains(other.base) || other.contains(setup.network.base))) {
-      throw Error{{"ip-network-in-use", to_string(setup.network),
-                   fmt::format("overlaps {}, which {} has", to_string(prefix), interface),
-                   "Choose a network that is not in use, or take that address away if it is left "
-                   "from a cable that has gone."}};
-    }
-  }
-}
-
 class PlanCommand final : public Command {
  public:
   [[nodiscard]] About about() const override {
@@ -130,10 +91,11 @@ class PlanCommand final : public Command {
     const AddressPlan plan = plan_addresses(fabric, network, cluster.addresses);
     std::string script;
     if (!tool_.empty()) {
-      const HostSetup setup = setup_of_this_host(plan, fabric, list_interfaces());
-      refuse_overlap(setup);
-      script = setup_script(setup, tool_);
+      script =
+          setup_script(host_setup(plan, fabric, list_interfaces(), list_ipv4_addresses()), tool_);
     }
+    // Hosts that do not see the same cables may not compute the same plan.
+    for (const std::string& remark : remarks_on(cluster)) console.note(remark);
     if (console.wants_json()) {
       Json document = plan_json(plan, fabric);
       document.set("script", tool_.empty() ? Json() : Json(script));

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "host/host_addresses.hpp"
-
 namespace weft::ipoib {
 namespace {
 
@@ -22,6 +20,12 @@ std::string for_each_link(const HostSetup& setup, std::string_view pattern) {
     text += fmt::format(fmt::runtime(pattern), link.interface,
                         fmt::format("{}/{}", dotted(link.address), AddressPlan::cable_length));
   }
+  return text;
+}
+
+std::string for_each_name(const std::vector<std::string>& names, std::string_view pattern) {
+  std::string text;
+  for (const std::string& name : names) text += fmt::format(fmt::runtime(pattern), name);
   return text;
 }
 
@@ -44,17 +48,24 @@ std::string kernel_settings(const HostSetup& setup) {
                        "net/ipv6/conf/{0}/disable_ipv6=0\n");
 }
 
-// Takes away what an earlier script for `ip` has set up.
-std::string undo_trial(const HostSetup& setup) {
+// Takes away the addresses of any earlier script, and the babeld of one for `ip`.
+std::string undo_earlier(const HostSetup& setup) {
+  const std::string flush = "ip -4 address flush dev {0} to " + to_string(setup.network) + "\n";
   return fmt::format(
              "if pkill -F {0} -x babeld 2>/dev/null; then sleep 1; fi\nrm -f {0}\n"
              "ip link delete {1} 2>/dev/null || true\n",
              trial_pid_file, own_interface) +
-         for_each_link(setup, "ip -4 address flush dev {0} to " + to_string(setup.network) + "\n");
+         for_each_link(setup, flush) + for_each_name(setup.former, flush);
 }
 
+// A second babeld would fight the lasting one for the routes.
 std::string ip_script(const HostSetup& setup) {
-  return undo_trial(setup) +
+  return fmt::format(
+             "! grep -qsxF '{}' /etc/babeld.conf ||\n"
+             "    {{ echo 'This host has a lasting set-up: use its --for again. Nothing was "
+             "changed.' >&2; exit 1; }}\n",
+             written_by) +
+         undo_earlier(setup) +
          fmt::format(
              "ip link add {0} type dummy\nip address add {1}/32 dev {0}\n"
              "ip link set {0} up\n",
@@ -65,31 +76,36 @@ std::string ip_script(const HostSetup& setup) {
          fmt::format("babeld -D -c /run/weft-babeld.conf -I {} -S ''\n", trial_pid_file);
 }
 
+// A NetworkManager that has ipv4.forwarding sets that sysctl itself. An older one refuses the word.
 std::string nmcli_script(const HostSetup& setup) {
-  return undo_trial(setup) +
+  const std::string forget = "nmcli connection delete id weft-{0} 2>/dev/null || true\n";
+  return for_each_name(setup.others, forget) + for_each_link(setup, forget) + undo_earlier(setup) +
          fmt::format(
              "nmcli connection delete id {0} 2>/dev/null || true\n"
              "nmcli connection add type dummy con-name {0} ifname {0} "
              "ipv4.method manual ipv4.addresses {1}/32 ipv6.method ignore\n"
              "nmcli connection up id {0}\n",
              own_interface, dotted(setup.address)) +
-         for_each_link(setup,
-                       "nmcli connection delete id weft-{0} 2>/dev/null || true\n"
-                       "nmcli connection add type infiniband con-name weft-{0} ifname {0} "
-                       "connection.autoconnect-priority 10 infiniband.transport-mode datagram "
-                       "ipv4.method manual ipv4.addresses {1} ipv6.method link-local\n"
-                       "nmcli --wait 0 connection up id weft-{0} || true  # it may have no link\n");
+         for_each_link(
+             setup,
+             "nmcli connection add type infiniband con-name weft-{0} ifname {0} "
+             "connection.autoconnect-priority 10 infiniband.transport-mode datagram "
+             "ipv4.method manual ipv4.addresses {1} ipv6.method link-local\n"
+             "nmcli connection modify id weft-{0} ipv4.forwarding yes 2>/dev/null || true\n"
+             "nmcli --wait 0 connection up id weft-{0} || true  # it may have no link\n");
 }
 
+// Without KeepConfiguration, each restart of networkd would take babeld's routes away.
 std::string networkd_script(const HostSetup& setup) {
   const std::string stem = "/etc/systemd/network/05-weft-";
   const auto network = [&](std::string_view interface, const std::string& address) {
     return file_of(fmt::format("{}{}.network", stem, interface),
                    fmt::format("[Match]\nName={}\n[Link]\nRequiredForOnline=no\n[Network]\n"
-                               "Address={}\nConfigureWithoutCarrier=yes\nIPv6AcceptRA=no\n",
+                               "Address={}\nConfigureWithoutCarrier=yes\nIPv6AcceptRA=no\n"
+                               "KeepConfiguration=yes\n",
                                interface, address));
   };
-  std::string script = undo_trial(setup) + fmt::format("rm -f {}*\n", stem) +
+  std::string script = undo_earlier(setup) + fmt::format("rm -f {}*\n", stem) +
                        file_of(fmt::format("{}{}.netdev", stem, own_interface),
                                fmt::format("[NetDev]\nName={}\nKind=dummy\n", own_interface)) +
                        network(own_interface, dotted(setup.address) + "/32");
@@ -109,7 +125,9 @@ std::string interfaces_script(const HostSetup& setup) {
           "    pre-up ip link add {0} type dummy 2>/dev/null || true\n",
           own_interface, dotted(setup.address)) +
       for_each_link(setup, "\nauto {0}\niface {0} inet static\n    address {1}\n");
-  return fmt::format("ifdown {} 2>/dev/null || true\n", names) + undo_trial(setup) +
+  return fmt::format("for name in {}{}; do ifdown $name 2>/dev/null || true; done\n", names,
+                     for_each_name(setup.former, " {0}")) +
+         undo_earlier(setup) +
          "mkdir -p /etc/network/interfaces.d\n"
          "grep -qs '^ *source.*interfaces\\.d' /etc/network/interfaces ||\n"
          "    printf '\\nsource /etc/network/interfaces.d/*\\n' >>/etc/network/interfaces\n" +
@@ -126,21 +144,25 @@ std::string lasting_routes(const HostSetup& setup) {
              "    cp --backup=numbered /etc/babeld.conf /etc/babeld.conf.before-weft\n",
              written_by) +
          file_of("/etc/babeld.conf", babeld_config(setup)) +
-         "[ ! -d /run/systemd/system ] || systemctl enable babeld\nservice babeld restart\n";
+         "if [ -d /run/systemd/system ]; then systemctl enable babeld; systemctl restart babeld\n"
+         "else service babeld restart; fi\n";
+}
+
+void require_plain_name(const std::string& interface) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
+  };
+  if (!std::ranges::all_of(interface, is_plain) || interface.starts_with('-')) {
+    throw Error{{"no-such-interface", interface, "has a name that a script cannot use",
+                 "Give it a name of letters, digits, '.', '-' and '_'."}};
+  }
 }
 
 }  // namespace
 
 std::string setup_script(const HostSetup& setup, const std::string& tool) {
-  for (const HostSetup::Link& link : setup.links) {
-    const auto is_plain = [](unsigned char letter) {
-      return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
-    };
-    if (!std::ranges::all_of(link.interface, is_plain) || link.interface.starts_with('-')) {
-      throw Error{{"no-such-interface", link.interface, "has a name that a script cannot use",
-                   "Give it a name of letters, digits, '.', '-' and '_'."}};
-    }
-  }
+  for (const HostSetup::Link& link : setup.links) require_plain_name(link.interface);
+  for (const std::string& name : setup.others) require_plain_name(name);
   const auto lasting = tool == "nmcli"      ? nmcli_script
                        : tool == "networkd" ? networkd_script
                                             : interfaces_script;

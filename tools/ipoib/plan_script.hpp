@@ -4,21 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/ipoib/address_plan.hpp"
+#include "tools/ipoib/host_setup.hpp"
 
 namespace weft::ipoib {
-
-struct HostSetup {
-  struct Link {
-    std::string interface;
-    std::uint32_t address{};
-  };
-
-  Ipv4Network network;
-  Ipv4Network host_network;
-  std::uint32_t address{};
-  std::vector<Link> links;
-};
 
 // The tools that a script can be made for.
 inline const std::vector<std::string> setup_tools{"ip", "nmcli", "networkd", "interfaces"};

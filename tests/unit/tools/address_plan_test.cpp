@@ -8,6 +8,8 @@
 
 #include "fabric/draft.hpp"
 #include "ib/problem.hpp"
+#include "tools/ipoib/plan_script.hpp"
+#include "tools/ipoib/setup.hpp"
 
 namespace weft::ipoib {
 namespace {
@@ -98,6 +100,57 @@ TEST(AddressPlan, ANewHostRenumbersNobodyAndNoAddressIsGivenTwice) {
     }
     site.add_to_ring("seventh");
     EXPECT_THROW(site.plan("192.168.7.32/27"), Error);
+  }
+}
+
+TEST(AddressPlan, AnAddressLeftOnAPortTakesNoNetworkFromACableThatIsSetUp) {
+  for (const std::size_t left_on : {0, 1, 2}) {
+    Switchless site;
+    for (const char* name : {"pve1", "pve2", "pve3"}) site.add_to_ring(name);
+    const Addresses before = site.plan("10.10.0.0/16", true);
+    // One end of a cable has an address of the next cable's network, and its other end has none.
+    const auto guid = [](std::size_t host, unsigned port) {
+      return Guid{raw(Switchless::end(host % 3, port).node) + port};
+    };
+    site.in_use[guid(left_on, 2)].back() = site.in_use[guid(left_on + 1, 2)].back();
+    site.in_use[guid(left_on + 1, 1)].pop_back();
+    EXPECT_EQ(site.plan("10.10.0.0/16"), before);
+  }
+}
+
+// On pve1, whose ib0 and ib1 are in a ring, and whose ib2 has no cable.
+std::string script_on_pve1(const std::string& tool, const std::vector<HostAddress>& addresses) {
+  Switchless site;
+  for (const char* name : {"pve1", "pve2", "pve3"}) site.add_to_ring(name);
+  const Fabric fabric = site.draft.build();
+  std::vector<Interface> interfaces;
+  for (const std::uint64_t port : {1, 2, 3}) {
+    interfaces.push_back({.name = fmt::format("ib{}", port - 1)});
+    interfaces.back().address.gid.interface_id = raw(Switchless::end(0, 1).node) + port;
+  }
+  const AddressPlan plan = plan_addresses(fabric, parse_network("10.10.0.0/16"), {});
+  return setup_script(host_setup(plan, fabric, interfaces, addresses), tool);
+}
+
+TEST(AddressPlan, AScriptClearsThePortThatACableHasLeft) {
+  using testing::HasSubstr;
+  const std::vector<HostAddress> left{{"ib2", parse_prefix("10.10.1.5/30")}};
+  for (const std::string& tool : setup_tools) {
+    const std::string script = script_on_pve1(tool, left);
+    EXPECT_THAT(script, HasSubstr("ip -4 address flush dev ib2 to 10.10.0.0/16\n"));
+    EXPECT_THAT(script, HasSubstr("10.10.1.5/30"));
+  }
+  EXPECT_THAT(script_on_pve1("interfaces", left), HasSubstr("in weft0 ib0 ib1 ib2; do ifdown"));
+  // NetworkManager takes the address off a port without a link, but keeps the connection.
+  EXPECT_THAT(script_on_pve1("nmcli", {}), HasSubstr("delete id weft-ib2 "));
+  EXPECT_THAT(script_on_pve1("interfaces", {{"ib2", parse_prefix("192.168.1.5/30")}}),
+              testing::Not(HasSubstr("ib2")));
+}
+
+TEST(AddressPlan, NoScriptIsMadeForANetworkThatTheHostUsesOtherwise) {
+  for (const auto& [interface, address] :
+       {std::pair{"eth0", "10.10.1.5/30"}, {"eth0", "10.0.0.7/8"}, {"ib2", "10.10.9.1/24"}}) {
+    EXPECT_THROW(script_on_pve1("ip", {{interface, parse_prefix(address)}}), Error) << address;
   }
 }
 
