@@ -240,6 +240,21 @@ def test_hosts_with_two_cards_and_no_switch_are_one_box_with_labelled_ports(page
     assert page.title == "host3" and len(page.texts("tr")) == len(ports)
 
 
+def test_no_port_label_of_a_mesh_lies_on_another_cable(page, weft):
+    page.open("--from", weft.shape("host-mesh 4"))
+    covered = page.script(
+        """const { drawing } = page, { pen } = drawing;
+        pen.resetTransform();
+        pen.lineWidth = 16;
+        return drawing.portLabels().map(({ x, y, width }) => drawing.cables.filter((cable) => {
+          pen.beginPath();
+          drawing.traceCable(cable);
+          return [-2, -1, 0, 1, 2].some((at) => pen.isPointInStroke(x + at * (width / 4 - 4), y));
+        }).length);"""
+    )
+    assert covered == [1] * 12
+
+
 def test_the_keys_work_after_a_search(page):
     page.open_dump(map_fabrics.rails())
     page.type("/", "rail3", Keys.ENTER, "0")

@@ -11,6 +11,13 @@ function portOfHost({ node, number }) {
 
 const portLabel = (port) => portOfHost(port) + (port.isMaster ? " · master" : "");
 
+// Whether a cable that leaves `near` runs under a label, or within a few pixels of it.
+function passesUnder([near, far], label) {
+  const [dx, dy, x, y] = [far.x - near.x, far.y - near.y, label.x - near.x, label.y - near.y];
+  const reach = Math.abs(dy) * (label.width / 2 + 4) + Math.abs(dx) * 12;
+  return dx * x + dy * y > 0 && Math.abs(dx * y - dy * x) < reach;
+}
+
 class Drawing {
   constructor(canvas, fabric) {
     this.canvas = canvas;
@@ -217,8 +224,10 @@ class Drawing {
   // {port, x, y, width} for each end of a cable between hosts, just outside its host's box.
   portLabels() {
     const direct = this.cables.filter((port) => !port.node.isSwitch);
+    const ends = direct.flatMap((end) => [end, end.peer]);
+    const boxOf = (port) => this.view.boxes.get(port.node);
     const labels = [];
-    for (const port of direct.flatMap((end) => [end, end.peer])) {
+    for (const port of ends) {
       const [near, far] = this.straightLine(port);
       if (near.width < LABELLED_WIDTH) return [];
       if (Math.abs(near.x - this.view.width / 2) > this.view.width) continue;
@@ -235,9 +244,15 @@ class Drawing {
             Math.abs(other.y - spot.y) > 16 ||
             Math.abs(other.x - spot.x) > (other.width + spot.width) / 2,
         );
-      const spots = [0, 1, 2, 3, 4, 5].map((step) => at(Math.min(leaves + step * 0.05, 0.42)));
+      const others = ends.filter((end) => end !== port && boxOf(end) === boxOf(port));
+      const coversNoCable = (spot) =>
+        others.every((end) => !passesUnder(this.straightLine(end), spot));
+      const spots = Array.from({ length: 14 }, (_, step) =>
+        at(Math.min(leaves + step * 0.02, 0.42)),
+      ).filter(isFree);
       const loop = { port, width, x: near.x, y: near.y + 8 + 17 * port.number };
-      labels.push(dx || dy ? (spots.find(isFree) ?? spots[0]) : loop);
+      const best = spots.find(coversNoCable) ?? spots[0] ?? at(Math.min(leaves, 0.42));
+      labels.push(dx || dy ? best : loop);
     }
     return labels;
   }

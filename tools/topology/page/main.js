@@ -146,7 +146,7 @@ class Page {
         element("li", {}, swatch(colour), `${count.toLocaleString("en")} ${name}`),
       );
     for (const speed of speeds) {
-      const count = cables.filter((port) => port.speed === speed).length;
+      const count = cables.filter((port) => port.speed === speed && !port.isUnlinked).length;
       if (count) add(speed.colour, count, speed.laneGbps ? speed.name : "of unknown speed");
     }
     // A cable counts once, and so does a node or a port that has none.

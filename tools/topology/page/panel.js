@@ -72,19 +72,20 @@ class Panel {
   }
 
   overview() {
-    const { findings, remark } = this.fabric;
+    const { findings, nodes, remark } = this.fabric;
+    const hasSwitch = nodes.some((node) => node.isSwitch);
     this.replace(
       element("h2", {}, "Overview"),
       note(remark, ""),
       note(
-        "Click a switch, a host or a cable for its details, and for the route to another. " +
-          "Scroll or pinch to zoom, and drag to move.",
+        `Click ${hasSwitch ? "a switch, " : ""}a host or a cable for its details, and for the ` +
+          "route to another. Scroll or pinch to zoom, and drag to move.",
       ),
       section(
         findings.length ? counted(findings.length, "finding") : "Findings",
         findings.length ? this.findings(findings) : note("None in what this page was made from."),
       ),
-      section("Tiers", this.tiers()),
+      section(hasSwitch ? "Tiers" : "Nodes", this.tiers()),
     );
   }
 
