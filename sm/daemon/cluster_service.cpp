@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "cluster/cluster.hpp"
 #include "cluster/own_ports.hpp"
@@ -30,7 +31,9 @@ WallTime cluster_wall_time() {
   return std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now());
 }
 
+// Empty in the lab, whose hosts would all have this machine's name.
 std::string kernel_host_name() {
+  if (!environment_value("WEFT_LAB").empty()) return "";
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);
   return name.data();

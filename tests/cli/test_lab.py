@@ -1,6 +1,7 @@
 """weft lab, and the commands that read a live fabric in it."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -172,6 +173,20 @@ def test_a_router_on_a_one_lane_link_is_loaded(weft):
 def test_a_pair_that_is_cabled_on_port_2_comes_up(weft):
     done = weft.run("lab", ROOT / "tests/cases/08-pair-on-port2.net", "--", "weft", "hosts")
     assert done.stdout.count("Active") == 2 and "alpha mlx5_0 port 2" in done.stderr
+
+
+def test_an_adapter_with_no_cable_is_refused_at_once(weft):
+    alone = weft.folder / "alone.net"
+    alone.write_text('caguid=0x10\nCa\t2 "H-0000000000000010"\t# "alpha mlx5_0"\n')
+    assert "has no cable" in weft.run("lab", alone, "--", "true", exits=2).stderr
+
+
+def test_the_hosts_of_a_ring_whose_adapters_have_no_names_are_told_apart(weft):
+    dump = weft.folder / "unnamed.net"
+    model = "MT25408 ConnectX Mellanox Technologies"
+    dump.write_text(re.sub(r"node\d+ mlx5_0", model, weft.shape("host-ring 3").read_text()))
+    out = weft("lab", dump, "--", "weft", "status", "--cluster")
+    assert len(set(re.findall(r"host-\w+", out))) == 3
 
 
 def test_a_ring_has_a_daemon_on_each_host_and_any_of_them_names_a_pulled_cable(weft):
