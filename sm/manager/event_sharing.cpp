@@ -17,6 +17,12 @@ bool is_seen_by_every_sm(Code code) {
   return std::ranges::find(codes, code) != codes.end();
 }
 
+// The others could be told only once the link is back, and have long since seen it themselves.
+bool is_of_own_link(const Problem& what, const Fabric& fabric) {
+  return (what.code == "link-down" || what.code == "link-up") && fabric.origin() != no_port &&
+         std::ranges::count(what.ports, fabric.key(fabric.origin())) > 0;
+}
+
 // That a link flaps is said besides whether it is up or down.
 std::pair<PortKey, bool> subject_of(PortKey port, Code code) {
   return {port, code == "link-flapping"};
@@ -60,6 +66,7 @@ bool EventSharing::was_told(const Problem& what) const {
 }
 
 bool EventSharing::on_report(const Finding& event) {
+  if (is_of_own_link(event.what, *context_.fabric())) return true;
   if (role_ != Role::master && is_seen_by_every_sm(event.what.code)) {
     if (was_told(event.what)) return false;
     if (role_ == Role::follower) {

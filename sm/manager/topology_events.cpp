@@ -72,10 +72,9 @@ std::vector<Problem> only_in(const Fabric& one, const Counterparts& in_other, co
   return lines;
 }
 
-// Behind the SM's own cable nothing can be seen once it is down, so nothing there is called gone.
-bool has_lost_own_link(const Fabric& before, const Fabric& after) {
-  if (before.origin() == no_port || after.origin() == no_port) return false;
-  return before[before.origin()].is_cabled() && !after[after.origin()].info.link_is_up();
+bool own_link_is_only_in(const Fabric& one, const Fabric& other) {
+  if (one.origin() == no_port || other.origin() == no_port) return false;
+  return one[one.origin()].is_cabled() && !other[other.origin()].info.link_is_up();
 }
 
 bool has_restarted(const Fabric& before, PortId was, const Fabric& after, PortId is) {
@@ -96,7 +95,8 @@ TopologyChanges compare_sweeps(const Fabric& before, const Fabric& after) {
   const Counterparts now{before, after};
   TopologyChanges changes;
   std::vector<Finding>& events = changes.events;
-  if (has_lost_own_link(before, after)) {
+  // Behind the SM's own cable nothing can be seen once it is down, so nothing there is called gone.
+  if (own_link_is_only_in(before, after)) {
     events.push_back({Severity::warning,
                       plan::at_cable(before, before.origin(), {"link-down", "", "went down"})});
   } else if (before.nodes().size() > 1) {
@@ -110,6 +110,10 @@ TopologyChanges compare_sweeps(const Fabric& before, const Fabric& after) {
                                          counted(after.switches().size(), "switch"),
                                          counted(after.cables().size(), "cable"));
     events.push_back({Severity::info, {"fabric-found", name_of(after, after.origin()), size}});
+    if (own_link_is_only_in(after, before)) {
+      events.push_back(
+          {Severity::info, plan::at_cable(after, after.origin(), {"link-up", "", "came up"})});
+    }
   }
 
   for (const PortId port : before.end_ports()) {
