@@ -216,7 +216,7 @@ class LocalPortCheck {
       add_slow(is_fault, is_narrow, fmt::format("where {} is expected", least));
     } else if (is_narrow_for_its_speed() && !is_in_a_subnet(evidence_, port_)) {
       add_slow(true, true, local_.mode.lanes == 1 ? "on one lane" : "on two of four lanes");
-    } else if (!faster.empty()) {
+    } else if (!faster.empty() && !leads_to_a_host(local_)) {  // a neighbour may be an older model
       const bool is_surplus_port = least != Rate{} && is_surplus();
       add_slow(!siblings_.is_rate_usual() && !is_surplus_port, is_narrow,
                fmt::format("while {}, the same model of adapter, runs at {}",

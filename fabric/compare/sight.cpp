@@ -132,6 +132,13 @@ Fabric with_what_is_out_of_sight(const Fabric& before, const Fabric& after, cons
       }
     }
   }
+  // An adapter with no cable is seen only by its own host.
+  for (const NodeId node : before.adapters()) {
+    if (after.find_node(before[node].guid()) || !before.cabled_ports(node).empty()) continue;
+    for (const PortId port : before.external_ports(node)) {
+      if (!onlookers.has(before, port) || sight.ports.contains(before.key(port))) assume(port);
+    }
+  }
   if (unseen > 0) notes.push_back(not_compared(unseen));
   return draft ? draft->build() : after;
 }

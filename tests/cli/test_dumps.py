@@ -87,7 +87,7 @@ def test_dumps_of_a_ring_make_one_picture_that_says_who_can_talk(weft, ring_dump
 
 
 def test_a_command_for_one_subnet_will_not_pick_among_several(weft, ring_dumps):
-    assert weft.json("route", *ring_dumps, exits=2)["error"]["code"] == "subnet-ambiguous"
+    assert weft.json("trace", *ring_dumps, "1", "2", exits=2)["error"]["code"] == "subnet-ambiguous"
 
 
 def test_diff_exits_1_and_names_the_cable(weft):

@@ -94,7 +94,7 @@ def test_each_cable_of_a_ring_is_a_subnet_with_its_own_lids(weft):
 def test_paths_in_a_dump_of_a_ring_are_followed_subnet_by_subnet(weft):
     ring = "--from", CASES / "01-ring-host.net"
     assert "4 of 4 pairs can talk" in weft("reach", *ring)
-    assert "2 of 2 pairs can talk" in weft("reach", *ring, "node00001")
+    assert "2 of 2 pairs can talk" in weft("reach", *ring, "node00001", "node00003")
     assert "node00001 mlx5_0 port 2" in weft("trace", *ring, "node00001", "node00003")
     assert "different subnets" in weft.run("trace", *ring, "node00002", "node00003", exits=2).stderr
     pair = "--from", weft.shape("host-ring 2")

@@ -132,6 +132,25 @@ def test_a_ring_that_is_cut_in_two_has_no_fault_but_its_two_cables(cluster_of):
     cluster.wait_until_whole()
 
 
+def test_each_end_logs_once_that_its_cable_went_down_and_came_up(cluster_of):
+    cluster = cluster_of(Cabling.ring(3))
+    cluster.wait_until_whole()
+    cable = cluster.cabling.cables[0]
+    cluster.pull(cable[0])
+    cluster.wait_for(f"cable-lost {named(cable)}")
+    cluster.plug(cable[0])
+    cluster.wait_until_whole()
+    hosts = [cluster.hosts[end.host] for end in cable]
+
+    def told(host, *codes):
+        return [one["code"] for one in host.ask("events")["events"] if one["code"] in codes]
+
+    # The master's events have reached the standby once it knows of the second bring-up.
+    wait_until(lambda: [host for host in hosts if len(told(host, "subnet-up")) < 3])
+    for host in hosts:
+        assert told(host, "link-down", "link-up", "node-gone") == ["link-down", "link-up"]
+
+
 def test_a_stopped_weftd_and_a_lost_host_are_told_apart(cluster_of):
     cluster = cluster_of(Cabling.ring(4, seed=3))
     cluster.wait_until_whole()
@@ -188,6 +207,9 @@ def test_a_host_with_opensm_or_no_sm_is_a_gap_and_no_error(cluster_of, manager):
     [gap] = [one for one in report["findings"] if one["code"] == "cluster-gap"]
     assert (gap["place"], report["healthy"]) == ("node2", True)
     assert ("OpenSM" in gap["fault"]) == bool(manager)
+    plans = [cluster.hosts[name].weft("ipoib", "plan", "10.10.0.0/16") for name in cluster.daemons]
+    [(table, remark)] = {(plan.stdout, plan.stderr.splitlines()[0]) for plan in plans}
+    assert "10.10.0.2" in table and remark.startswith("node2 does not report")
 
 
 def test_a_cable_that_is_moved_leaves_no_warning_and_the_record_replays(cluster_of):
@@ -201,6 +223,7 @@ def test_a_cable_that_is_moved_leaves_no_warning_and_the_record_replays(cluster_
 
     cluster.pull(stays)
     cluster.wait_for(f"cable-lost {named(cable)}")
+    # The spare port is slower than its host's others, which is no fault on a cable to a host.
     cluster.subnet.console(f"connect {stays} {spare}")
     cluster.wait_until_whole()
     wait_until(lambda: cluster.hosts[spare.host].weft("status").returncode)
