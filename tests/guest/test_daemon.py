@@ -131,8 +131,7 @@ def test_pings_go_on_across_a_restart(cluster):
     assert ping.lost() == []
 
 
-@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_a_standby_takes_over_and_no_ping_is_lost(cluster, end):
+def test_a_standby_takes_over_from_a_frozen_master_and_no_ping_is_lost(cluster):
     near, far = cluster.hosts(ipoib=True)
     near.write("/var/tmp/partitions.conf", "Default=0x7fff,ipoib:ALL=full; late=2,ipoib:ALL=full;")
     master = near.start("weftd --partitions /var/tmp/partitions.conf")
@@ -141,14 +140,14 @@ def test_a_standby_takes_over_and_no_ping_is_lost(cluster, end):
     near.until(f"sminfo {far.lid()} | grep STANDBY")
     ping = SteadyPing(near, far.address())
 
-    master.send(end)
+    master.send(signal.SIGSTOP)
     near.wait_for_master(far)
 
     connect(near, far, "ib0.8002", network=2)  # a new group, and a new path
     assert ping.lost() == []
 
 
-def test_a_drain_and_a_partition_outlast_the_master_that_took_them(cluster):
+def test_a_drain_and_a_partition_outlast_a_killed_master_and_no_ping_is_lost(cluster):
     near, far = cluster.hosts(ipoib=True)
     master = near.start("weftd")
     connect(near, far)
@@ -161,7 +160,7 @@ def test_a_drain_and_a_partition_outlast_the_master_that_took_them(cluster):
     master.send(signal.SIGKILL)
     near.wait_for_master(far)
 
-    assert "drained" in far.attempt("weft status").out
+    assert re.search("Drained .*host1", far.run("weft status").out)
     assert "no longer drained" in far.run("weft undrain host1:1").out
     assert "0x8002" in near.run(f"cat /sys/class/infiniband/{near.adapter}/ports/1/pkeys/*").out
     assert "0x8002" not in far.run(f"cat /sys/class/infiniband/{far.adapter}/ports/1/pkeys/*").out

@@ -71,15 +71,20 @@ def pull_and_plug(cluster, ring, cable):
     cluster.plug(cable)
 
 
-@pytest.mark.parametrize("cables", [[1], pytest.param([0, 2, 3], marks=pytest.mark.slow)])
-def test_opposite_hosts_reach_each_other_through_a_lost_cable(cluster, ring, cables):
+def test_opposite_hosts_reach_each_other_through_a_lost_cable(cluster, ring):
     plan = ring[0].run(f"{PLAN} --json").json()
     assert [host["address"] for host in plan["hosts"]] == OWN
     set_up(ring, "ip")
     assert ring[2].run(f"{PLAN} --json").json() == plan
 
+    pull_and_plug(cluster, ring, 1)
+
+
+@pytest.mark.slow
+def test_the_persistent_set_up_outlasts_each_lost_cable_and_a_boot(cluster, ring):
+    set_up(ring, "ip")
     set_up(ring, "interfaces")
-    for cable in cables:
+    for cable in range(4):
         pull_and_plug(cluster, ring, cable)
 
     # What a boot does, from the files alone.
