@@ -120,6 +120,7 @@ class Exporter {
       rules_ += fmt::format("    mgid={}, sl={}, scope={}{}\n", group.mgid, group.sl, group.scope,
                             opensm_group_flags(group));
     }
+    line_end_ = rules_.size() - 1;
   }
 
   // As in Weft, the last mention of a port decides. But no mention can take a port out.
@@ -150,7 +151,8 @@ class Exporter {
     flush();
     // Weft keeps its own port a full member, whatever the members say.
     if (partition.key == default_partition) write_member(partition, "SELF", Membership::full, "");
-    rules_ += "    ;\n";
+    // OpenSM misreads a semicolon that stands alone on its line, and then opens the whole fabric.
+    rules_.replace(line_end_, rules_[line_end_] == ',' ? 1 : 0, " ;");
   }
 
   void write_member(const Partition& partition, std::string_view who, Membership membership,
@@ -159,13 +161,16 @@ class Exporter {
     constexpr std::size_t longest_name = 300;
     if (membership == Membership::none) return;
     if (membership == Membership::both) with_both_.push_back(partition.name);
-    rules_ += fmt::format("    {}={},{}{}\n", who, levels.at(raw(membership)),
-                          comment.empty() ? "" : "  # ", comment.substr(0, longest_name));
+    rules_ += fmt::format("    {}={}", who, levels.at(raw(membership)));
+    line_end_ = rules_.size();
+    rules_ +=
+        fmt::format(",{}{}\n", comment.empty() ? "" : "  # ", comment.substr(0, longest_name));
   }
 
   const Fabric& fabric_;
   MemberFinder finder_;
   std::string rules_;
+  std::size_t line_end_{};  // in rules_, before the last line's comma and comment
   std::vector<Problem> notes_;
   std::vector<Partition> unlisted_;  // with only the members that had to be resolved
   std::vector<std::string> resolved_, spelled_out_, with_both_, with_sl_;

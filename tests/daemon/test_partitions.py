@@ -17,6 +17,12 @@ mtu = 4096
 [[partition.group]]
 mgid = "ff12::1"
 q_key = 0x1234
+
+[[partition]]
+name = "only-a-group"
+pkey = 3
+[[partition.group]]
+mgid = "ff12::3"
 """
 
 
@@ -37,6 +43,7 @@ def test_opensm_makes_the_same_tables_from_the_export(subnet, host):
     assert "node00009" in host.weft("status").stderr
     assert "node00009" in host.weft("config", "check", "weft.toml").stderr
     done(host, "partitions", "remove", "0x2", "node00003")
+    done(host, "partitions", "create", "empty", "--pkey", "4")
     done(host, "partitions", "create", "t", "--ipoib", "--index0", "--rate", "40")
     assert "joins" in done(host, "partitions", "add", "t", "node0000[1,3]", "--dry-run")
     assert "0x9000" not in pkeys(subnet, "node00003")
@@ -64,6 +71,7 @@ def test_opensm_makes_the_same_tables_from_the_export(subnet, host):
     export = host.weft("config", "export", "-o", "partitions.conf")
     assert "ports that were taken out" in export.stderr
     stop(daemon)
+    assert host.weftd("--partitions", "partitions.conf", "--check-config").returncode == 0
 
     for node in HOSTS + SWITCHES:
         subnet.console(f"reboot {node}")
