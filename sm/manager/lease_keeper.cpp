@@ -114,7 +114,7 @@ void LeaseKeeper::on_poll_tick() {
 }
 
 void LeaseKeeper::store() {
-  if (followed_leases_ == 0) return;
+  if (followed_leases_ == 0 && away_.empty()) return;
   follow_fabric();
   stored_at_ = served_;
   std::map<Guid, Absence> absences;

@@ -33,7 +33,8 @@ def check_listings(subnet, host):
     assert len(groups["ff12:401b:ffff::ffff:ffff"]["members"]) == 4
 
     path = host.subnet("path", "node00002", "node00003")["path"]
-    assert {str(record["destination_lid"]) for record in path["records"]} == {subnet.lid("node00003")}
+    lids = {str(record["destination_lid"]) for record in path["records"]}
+    assert lids == {subnet.lid("node00003")}
     assert len(path["records"]) == 2 and len(path["hops"]) == 4
 
 
@@ -49,7 +50,7 @@ def test_a_compute_node_asks_the_fabric_and_is_told_where_to_act(subnet, host_on
         done = node.weft(*words.split())
         assert done.returncode == 0 and "start weftd" not in done.stdout + done.stderr
 
-    for words in "drain spine1", "sweep", "handover", "reload", "policy", "partitions add 2 node00004":
+    for words in "drain spine1", "sweep", "handover", "reload", "policy", "partitions add 2 all":
         refused = node.weft(*words.split())
         assert refused.returncode == 2 and "Run the command on node00001" in refused.stderr
     assert "from node00002" not in subnet.console("writes")
@@ -73,7 +74,7 @@ def test_a_standby_under_opensm_asks_the_fabric_and_names_the_host(subnet, host_
         assert refused.returncode == 2 and "Run the command on node00001" in refused.stderr
 
 
-@pytest.mark.parametrize("daemons", [[[]], [["--ca", "sim0"], ["--ca", "sim1"]]], ids=["one", "two"])
+@pytest.mark.parametrize("daemons", [[[]], [["--ca", "sim0"], ["--ca", "sim1"]]], ids=["1", "2"])
 def test_two_ports_of_a_host_are_one_subnet_and_no_cover(subnet, host_on, daemons):
     twice, port = host_on(subnet, "node00001,node00002"), free_port()
     twice.start(*daemons[0], "--priority", "5", "--metrics", str(port))
@@ -121,7 +122,8 @@ def test_the_second_group_may_read_but_not_act(subnet, host):
     for words in "status", "sms", "events", "policy", "groups", "partitions", "leases", "path 1 2":
         done = host.run(*as_reader, WEFT, *words.split(), "--json")
         assert done.returncode == 0 and '"from_fabric":true' not in done.stdout.replace(" ", "")
-    for words in "drain spine1", "sweep", "reload", "handover", "partitions create a", "leases forget 9":
+    acts = "drain spine1", "sweep", "reload", "handover", "partitions create a", "leases forget 9"
+    for words in acts:
         refused = host.run(*as_reader, WEFT, *words.split(), "--json")
         assert refused.returncode == 2 and '"read-only"' in refused.stdout
     assert subnet.console("writes") == ""

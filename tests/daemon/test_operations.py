@@ -122,7 +122,7 @@ def test_a_standbys_host_passes_commands_on_and_the_events_say_who_asked(host, s
     for words in ["sweep"], ["drain", "leaf1:3"], ["partitions", "add", "storage", "node00003"]:
         report = standby.subnet(*words)
         assert (report["state"], report["answered_by"]) == ("standby", "node00001 mlx5_0")
-    assert " on node00004" in events_of(host, "requested")[0]["place"]
+    assert " on node00004" in events_of(host, "requested")[-1]["place"]
     assert " on node00004)" in events_of(host, "drained")[0]["fault"]
     for words in ["groups"], ["partitions"], ["path", "node00002", "node00003"]:
         assert standby.subnet(*words)[words[0]] == host.subnet(*words)[words[0]]
