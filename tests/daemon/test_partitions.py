@@ -71,6 +71,7 @@ def test_opensm_makes_the_same_tables_from_the_export(subnet, host):
     export = host.weft("config", "export", "-o", "partitions.conf")
     assert "ports that were taken out" in export.stderr
     stop(daemon)
+    drop_in(host, "10-storage.toml", "")
     assert host.weftd("--partitions", "partitions.conf", "--check-config").returncode == 0
 
     for node in HOSTS + SWITCHES:
