@@ -97,7 +97,10 @@ RemoteSms::RemoteSms(SmContext& context, Task on_change, OnStamp on_stamp)
   const auto own_port = [&context] {
     return context.local_port() != nullptr ? context.local_port()->guid : Guid{};
   };
-  context.peers.set_directory({own_port, [this](Guid port) { return locate(sms_, port); }});
+  const auto sl = [&context]() -> std::uint8_t {
+    return context.local_port() != nullptr ? context.local_port()->info.settings.sm_sl : 0;
+  };
+  context.peers.set_directory({own_port, [this](Guid port) { return locate(sms_, port); }, sl});
 }
 
 void RemoteSms::sync() {

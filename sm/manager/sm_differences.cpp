@@ -9,7 +9,7 @@ namespace {
 
 bool matters_for_takeover(const config::Key& key) {
   constexpr auto tables = std::to_array<std::string_view>(
-      {"subnet.", "links.", "routing.", "sa.", "keys.", "election.allowed_masters"});
+      {"subnet.", "links.", "routing.", "sa.", "keys.", "monitoring.", "election.allowed_masters"});
   // The policy is compared apart, and the others change nothing that a host would notice.
   constexpr auto left_out = std::to_array<std::string_view>(
       {"subnet.prefix", "subnet.lmc", "subnet.sweep_interval", "subnet.reassign_lids"});
@@ -36,6 +36,8 @@ std::vector<DescribedSetting> takeover_settings(const config::Config& config) {
     if (!value) continue;
     settings.push_back({key.name, value->size() > longest_value ? digest_text(*value) : *value});
   }
+  // The keys themselves are compared by the channel, which rests on them.
+  settings.push_back({"keys.sa_key", config.keys.sa_key > 1 ? "a key of its own" : "the default"});
   if (config.routing.engine == config::Engine::file) {
     settings.push_back({"routing.tables_file", digest_text(config.routing.tables_text)});
   }
@@ -100,8 +102,29 @@ Problem secret_difference(const SmContext& context, const RemoteSm& sm) {
       fmt::format("shares no state with {}, because {}", context.local_name(),
                   has_secret ? "it has no secret, another secret or other keys"
                              : "it has other keys, or a secret that the latter lacks"),
-      "A takeover would lose drains and edits. Give every SM the same keys.secret, keys.m_key and "
-      "keys.sm_key, and run `weft reload` on each.");
+      "A takeover would lose drains and edits. Give every SM the same keys.secret, keys.m_key, "
+      "keys.sm_key and keys.sa_key, and run `weft reload` on each.");
+}
+
+// An earlier release has no stamp, and is not expected to answer.
+bool is_out_of_reach(const RemoteSm& sm, const StateExchange::Peer& peer) {
+  constexpr unsigned failures_to_report = 3;
+  return sm.stamp && peer.failure == PeerFailure::silent && peer.failures >= failures_to_report;
+}
+
+Problem out_of_reach(const SmContext& context, const RemoteSm& sm) {
+  return sm.problem(
+      "state-not-shared",
+      fmt::format("shares no state with {}, because it answers polls but not packets to its LID",
+                  context.local_name()),
+      "A takeover would lose drains and edits. Check the path between the two with `weft trace`.");
+}
+
+Problem unshared_edits(const RemoteSm& sm) {
+  return sm.problem("partitions-differ",
+                    "is not given the edits of `weft partitions`, as there are keys but no secret",
+                    "A takeover would lose them. Give every SM the same keys.secret, and run "
+                    "`weft reload` on each.");
 }
 
 Problem no_secret(const SmContext& context) {
@@ -171,7 +194,12 @@ std::vector<Problem> DifferenceFinder::find(Role role) const {
     if (sm == nullptr || sm->contact != RemoteSm::Contact::answers) continue;
     if (!is_master && sm != election_.leader()) continue;
     if (peer.failure == PeerFailure::untrusted) found.push_back(secret_difference(context_, *sm));
+    if (is_out_of_reach(*sm, peer)) found.push_back(out_of_reach(context_, *sm));
     if (!is_master || !peer.summary) continue;
+    if (context_.peers.trust() == Trust::keys &&
+        context_.stored().partition_edits != config::PartitionEdits{}) {
+      found.push_back(unshared_edits(*sm));
+    }
     const Problem place = sm->problem({}, "");
     if (peer.failure || !arbiter_.has_open_request(port, *peer.summary)) {
       add_policy_differences(context_, place, peer.summary->policy, found);

@@ -224,6 +224,7 @@ void StateExchange::on_failure(Guid port, PeerFailure failure, std::uint64_t las
   peer.failure = failure;
   peer.failures = failures;
   peer.first_failed = first_failed;
+  const bool should_share = peer.summary || (may_share && sm != nullptr && sm->stamp);
   bool is_awaited = false;
   for (Waiter& waiter : waiters_) {
     if (!waiter.left.contains(port)) continue;
@@ -231,7 +232,7 @@ void StateExchange::on_failure(Guid port, PeerFailure failure, std::uint64_t las
       is_awaited = true;
     } else {
       release(port, waiter,
-              peer.summary ? why_not_stored(port, "the master cannot reach it by its LID")
+              should_share ? why_not_stored(port, "the master cannot reach it by its LID")
                            : std::nullopt);
     }
   }

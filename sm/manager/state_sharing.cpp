@@ -8,7 +8,6 @@ namespace weft::sm {
 namespace {
 
 constexpr Duration exchange_interval = 1s;
-constexpr Duration longest_catch_up = 1s;
 constexpr std::size_t partitions_bit = raw(config::PolicySection::partitions);
 
 void report_conflict(const SmContext& context, const RemoteSm& sm, const StoredPart& part) {
@@ -102,10 +101,19 @@ void StateSharing::on_pause(Duration pause) {
   if (pause > context_.config()->election.patience) trust_.on_out_of_step();
 }
 
+// A standby that was in step with a master that has failed has all that was acknowledged. It need
+// not wait long for the other standbys, which it cannot even reach while both are limited members.
+Duration StateSharing::longest_catch_up() const {
+  constexpr Duration in_step_life = 5s;
+  const RemoteSm* last = find_sm(election_.remote_sms().all(), followed_);
+  const bool has_failed = followed_ != Guid{} && (last == nullptr || !exchange_.can_call(*last));
+  return has_failed && context_.now() - followed_at_ < in_step_life ? 100ms : 1s;
+}
+
 bool StateSharing::catch_up(Task then) {
   if (has_caught_up_) return true;
   const auto is_waiting = std::make_shared<bool>();
-  exchange_.when_caught_up(longest_catch_up, [=, this, role = role_] {
+  exchange_.when_caught_up(longest_catch_up(), [=, this, role = role_] {
     if (role != role_) return;
     if (!has_caught_up_) on_caught_up();
     if (*is_waiting) then();
@@ -279,6 +287,8 @@ bool StateSharing::apply(const RemoteSm& sm, const StateExchange::Received& rece
 
 // This standby has all that the master has.
 void StateSharing::follow(const RemoteSm& master, const SmSummary& summary) {
+  followed_ = master.info.port;
+  followed_at_ = context_.now();
   trust_.on_in_step(master.lid, summary.withholds_partitions);
   if (context_.stored().own.last_master_shared_nothing) {
     policy_.remember(&OwnMemory::last_master_shared_nothing, false);

@@ -62,6 +62,7 @@ class StateSharing {
   [[nodiscard]] SmSummary summary() const;
   [[nodiscard]] StateExchange::Merges merges() const;
   [[nodiscard]] DifferenceFinder::Role finder_role() const;
+  [[nodiscard]] Duration longest_catch_up() const;
 
   void on_caught_up();
   void on_message(const RemoteSm& sm, const StateExchange::Received& received);
@@ -88,6 +89,8 @@ class StateSharing {
 
   std::array<Digest, config::policy_sections.size()> in_force_{};  // as last applied
   Time next_exchange_{};
+  Guid followed_{};  // the last master that this SM had all the state of
+  Time followed_at_{};
   std::uint64_t role_{};  // counts the changes of state
   bool was_master_{}, defers_{}, has_caught_up_{}, has_planned_{}, is_stopping_{};
   bool has_master_role_{}, master_shares_nothing_{};

@@ -183,7 +183,7 @@ void PeerChannel::exchange(Lid lid, const PeerPacket& packet,
   // Each topic has its own queue, so that a long transfer does not hold up a command.
   constexpr std::uint64_t peer_targets = std::uint64_t{raw(mad::Class::weft)} << 32;
   const mad::Request request{
-      .to = {.lid = lid, .queue_pair = 1},
+      .to = {.lid = lid, .queue_pair = 1, .sl = directory_.sl()},
       .mad = encode_peer_packet({.method = mad::Method::get}, packet),
       .target = peer_targets | std::uint64_t{raw(packet.topic)} << 16 | raw(lid)};
   batch_.ask(request, [this, then = std::move(then), sent = window_.executor().now(),

@@ -34,6 +34,8 @@ struct PeerDirectory {
   std::function<Guid()> own_port;
   // `silent` means that it may soon be known.
   std::function<std::variant<Lid, PeerFailure>(Guid)> locate;
+  // The SL on which ports reach the SM. The QoS tables may drop any other.
+  std::function<std::uint8_t()> sl = [] { return std::uint8_t{}; };
 };
 
 class PeerChannel {

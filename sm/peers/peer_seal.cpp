@@ -24,9 +24,12 @@ chacha_poly1305_ctx cipher_for(mad::Bytes key, mad::Bytes message) {
 }
 
 std::string key_material(const config::Keys& keys) {
-  if (!keys.secret.empty()) return "secret " + keys.secret;
   // An SM_Key of 0 accepts the default of 1.
-  return "keys " + peer_word(keys.m_key) + peer_word(std::max<std::uint64_t>(keys.sm_key, 1));
+  const std::string polled =
+      peer_word(keys.m_key) + peer_word(std::max<std::uint64_t>(keys.sm_key, 1));
+  // No poll shows the SA_Key, and without a secret a packet would let anyone test guesses at it.
+  if (keys.secret.empty()) return "keys " + polled;
+  return "secret " + polled + peer_word(keys.sa_key) + keys.secret;
 }
 
 }  // namespace

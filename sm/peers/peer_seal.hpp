@@ -1,5 +1,5 @@
 // Encrypts and authenticates the packets between Weft SMs, with ChaCha20-Poly1305. The key is
-// derived from `keys.secret`, or from the M_Key and SM_Key where there is no secret.
+// derived from `keys.secret` and the fabric's keys, so SMs that differ in any of them notice.
 //
 // It sits between the wire and the manager, and outside the recorder, so that a record replays
 // without the secret. Replays are refused further in, by sessions and call numbers.

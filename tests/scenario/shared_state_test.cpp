@@ -261,6 +261,69 @@ TEST(SharedPolicy, ASecretThatOnlyOneHasShowsOnBoth) {
   EXPECT_EQ(differences_on(bed.sm) + differences_on(bed.other), "");
 }
 
+TEST(SharedPolicy, AKeyOrASettingThatATakeoverWouldChangeShowsOnBoth) {
+  const std::tuple<config::Keys, void (*)(config::Config&), const char*> cases[] = {
+      {keys_and_secret, [](config::Config& it) { it.keys.m_key = 0; }, "other keys"},
+      {keys_and_secret, [](config::Config& it) { it.keys.sa_key = 9; }, "other keys"},
+      {keys_alone, [](config::Config& it) { it.keys.sa_key = 9; }, "sa_key = a key of its own"},
+      {{}, [](config::Config& it) { it.monitoring.avoid_bad_links ^= true; }, "avoid_bad_links"}};
+  for (const auto& [keys, change, words] : cases) {
+    SharingSms bed;
+    bed.sm.config.keys = bed.other.config.keys = keys;
+    change(bed.other.config);
+    bed.start();
+    for (const Sm* sm : {&bed.sm, &bed.other}) EXPECT_THAT(differences_on(*sm), HasSubstr(words));
+  }
+}
+
+TEST(SharedState, AStandbyThatOnlyAnswersPollsShowsOnBothAndNoChangeIsCalledShared) {
+  SharingSms bed;
+  bed.network.tap = [](const sim::Port&, sim::Datagram& datagram) {
+    return !sm::is_peer_mad(datagram.message.bytes);
+  };
+  bed.start().network.run_for(15s);
+  for (const Sm* sm : {&bed.sm, &bed.other}) {
+    EXPECT_THAT(differences_on(*sm), HasSubstr("answers polls but not packets to its LID"));
+  }
+  bed.admit_node4(bed.sm);
+  EXPECT_THAT(text_of(bed.sm.reload().problems), HasSubstr("has not stored the change"));
+  bed.network.tap = {};
+  bed.admit_node4(bed.other);
+  bed.network.run_for(5s);
+  bed.other.reload();
+  bed.network.run_for(2s);
+  EXPECT_EQ(differences_on(bed.sm) + differences_on(bed.other), "");
+}
+
+TEST(SharedState, TravelsOnTheSlOfTheSm) {
+  SharingSms bed;
+  bed.sm.config.subnet.sm_sl = bed.other.config.subnet.sm_sl = 3;
+  std::set<unsigned> sls;
+  bed.network.tap = [&](const sim::Port&, sim::Datagram& datagram) {
+    if (sm::is_peer_mad(datagram.message.bytes)) sls.insert(datagram.sl);
+    return true;
+  };
+  bed.start().network.tap = {};
+  EXPECT_EQ(sls, std::set{3U});
+}
+
+// Both standbys are limited members of the default partition, so they cannot reach each other.
+TEST(SharedState, ASecondStandbyDoesNotHoldUpATakeover) {
+  SharingSms bed;
+  Sm third{bed.network, bed.network.port("node00005"), bed.sm.config};
+  bed.sm.config.election.priority = 2;
+  bed.other.config.election.priority = 1;
+  bed.start();
+  third.start();
+  bed.network.run_for(3s);
+  bed.sm.kill();
+  EXPECT_TRUE(serves(bed.other, 500ms));
+  bed.network.run_for(2s);
+  EXPECT_EQ(text_of(bed.other.drain(bed.network.port("spine1")).problems), "");
+  EXPECT_EQ(third.disk.drained, std::set{bed.key_of("spine1")});
+  EXPECT_EQ(text_of(bed.other.status().problems) + text_of(third.status().problems), "");
+}
+
 TEST(SharedPolicy, AMemberThatLacksItsKeyAtATakeoverHoldsNothingBack) {
   SharingSms bed;
   bed.start().sm.kill();
