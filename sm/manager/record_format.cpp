@@ -98,7 +98,7 @@ class RecordLayout {
     (*this)(command.force, command.event.severity, command.event.what, command.cleared);
     (*this)(command.kind, command.config, command.successor, command.place, command.asker,
             command.message);
-    (*this)(command.drain_order, command.message, command.ticket, command.local_priorities);
+    (*this)(command.drain_order, command.ticket, command.local_priorities);
     if (command.kind == AdminCommand::Kind::bad_link) layout(command.link);
   }
   void layout(BadLink& link) {

@@ -22,7 +22,7 @@ def start_pair(subnet, host, standby, settings=""):
 def test_a_takeover_goes_by_the_copied_view_and_its_record_replays(subnet, host, host_on):
     standby = host_on(subnet, "node00004")
     master, second = start_pair(subnet, host, standby, SECRET)
-    master.kill()
+    stop(master)  # which, unlike a kill, waits until the copy is up to date
     standby.wait_for_states("master")
     assert standby.logged("is as the last master left it") == 1
     subnet.wait_until_up("node00004")

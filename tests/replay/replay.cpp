@@ -23,8 +23,10 @@ class ReplayedManager final : public mad::Transport, public Executor {
   bool play(const sm::RecordEntry& entry) {
     now_ = entry.time;
     if (entry.kind == Kind::begin) {
-      manager_.emplace(*this, *this, sm::Hooks{.report = report_, .incarnation = entry.number},
-                       entry.command.config, entry.stored);
+      // With no disk, a manager would not wait for the entries that say that a write has ended.
+      const sm::Hooks hooks{
+          .report = report_, .store = [](const sm::StoredState&) {}, .incarnation = entry.number};
+      manager_.emplace(*this, *this, hooks, entry.command.config, entry.stored);
       return true;
     }
     if (!manager_) return false;
