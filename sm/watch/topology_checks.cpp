@@ -56,7 +56,12 @@ std::vector<Finding> findings_on(const Fabric& fabric, const std::string& source
   health::Evidence evidence;
   evidence.subnets.push_back({.source = source, .fabric = fabric});
   for (Finding& one : health::diagnose(evidence)) {
-    if (!is_unmanaged || one.what.code != "port-not-active") findings.push_back(std::move(one));
+    if (one.what.code == "port-not-active") {
+      if (is_unmanaged) continue;
+      // The checks take a fabric without its tables and its SMs for a dump.
+      one.what.cure = "The log of the master SM may say why.";
+    }
+    findings.push_back(std::move(one));
   }
   std::erase_if(findings, [](const Finding& one) { return one.severity == Severity::info; });
   return findings;
