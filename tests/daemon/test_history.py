@@ -31,10 +31,10 @@ def past_of(host, port, since="1h", *flags):
     return host.ask("counters", port, "--since", since, *flags).get("ports", [{}])[0]
 
 
-def wait_for_samples(host):
+def wait_for_samples(host, port="leaf1:1"):
     """Until a sample that began after this call is in the history."""
     start = now()
-    wait_for(lambda: past_of(host, "leaf1:1", start).get("seconds", 0) > 0.3, "samples")
+    wait_for(lambda: past_of(host, port, start).get("seconds", 0) > 0.3, "samples")
 
 
 def count_errors(subnet, host, port, total):
@@ -247,6 +247,34 @@ def test_a_finding_whose_end_was_missed_does_not_stay_for_ever(subnet, host):
     host.serve()
     wait_for(lambda: incidents(host, "1h")["link-narrow"]["until"], "its end")
     assert "was not seen" in host.weft("events", "--code", "link-narrow").stdout
+
+
+def test_both_hosts_of_a_pair_know_when_its_cable_came_back(simulate, host_on):
+    subnet = simulate("pair")
+    hosts = [host_on(subnet, name) for name in ("node00001", "node00002")]
+    for host, state in zip(hosts, ("master", "standby")):
+        host.config.write_text(QUICK)
+        host.serve(state=state)
+    subnet.console("pull node00001:1")
+    for host in hosts:
+        wait_for(lambda: "no-link" in host.weft("status", "--json").stdout, "the loss")
+    subnet.console("plug node00001:1")
+    hosts[0].wait_for_states("master")
+    hosts[1].wait_for_states("standby")
+    wait_for_samples(hosts[0], "node00001:1")
+    for host in hosts:
+        wait_for(lambda: incidents(host, "1h")["link-down"]["until"], "its end")
+        assert incidents(host, "1h")["link-down"]["count"] == 1
+
+
+def test_only_the_groups_of_the_socket_may_read_the_history(host):
+    for setting, mode in (f'socket_read_group = "{os.getgid()}"', 0o750), ("", 0o700):
+        host.config.write_text(f"{QUICK}[daemon]\n{setting}\n")
+        daemon = host.serve()
+        wait_for_samples(host)
+        stop(daemon)
+        folder = (host.state / "history").stat()
+        assert (folder.st_mode & 0o777, folder.st_gid) == (mode, os.getgid())
 
 
 def test_with_no_history_the_commands_say_why(host):
