@@ -191,7 +191,7 @@ def test_a_link_that_is_out_is_told_once_and_is_back_when_its_cable_is_moved(sim
     wait_for(lambda: [one for one in past("link-avoided") if one["until"]], "its end")
     wait_for(lambda: host.ask("counters", "leaf2:5", "--since", "1h").get("ports"), "its samples")
     [errors] = past("link-errors")
-    assert errors["fault"].count("In all") == 1 and "LinkDowned" not in errors["fault"]
+    assert re.findall(r"In all, (.*?) counted", errors["fault"]) == ["leaf2 port 3"]
 
 
 @pytest.mark.parametrize("adapter", ["node00003", "node00001"], ids=["elsewhere", "beside"])
