@@ -33,6 +33,8 @@ void PeerChannel::on_request(const mad::Packet& packet, mad::Header header) {
       mad::get<std::uint32_t>(packet.bytes, IB_VEND2_OUI_F) != mad::weft_oui) {
     return;
   }
+  // Any user of an SM's host can send from its LID, but only root from QP1. ibsim shows QP0.
+  if (packet.from.queue_pair > 1) return;
   const auto may_be = [&](Guid port) {
     const auto place = directory_.locate(port);
     return std::holds_alternative<Lid>(place) && std::get<Lid>(place) == packet.from.lid;

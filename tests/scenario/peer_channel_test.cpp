@@ -122,6 +122,21 @@ TEST_F(Peers, APortWithBothKeysButNotTheSecretReadsAndChangesNothing) {
   EXPECT_THAT(server.served, testing::IsEmpty());
 }
 
+TEST_F(Peers, AnOrdinaryQueuePairOnAnSmsHostIsNotServed) {
+  PeerEnd caller{network, host(0), {}};
+  const PeerEnd server{network, host(3), {}};
+  unsigned responses = 0;
+  network.tap = [&](const sim::Port&, sim::Datagram& datagram) {
+    responses += datagram.message.is_response() ? 1 : 0;
+    datagram.source_qp = 77;
+    return true;
+  };
+  EXPECT_EQ(caller.call(host(3), "add me").failure, PeerFailure::silent);
+  EXPECT_EQ(responses, 0U);
+  network.tap = {};
+  EXPECT_EQ(caller.call(host(3), "root").body, "toor");
+}
+
 // Whoever has the M_Key can route other ports' packets through its own.
 TEST_F(Peers, CapturedPacketsShowNothingAndAreRefusedWhenReplayedOrAltered) {
   PeerEnd caller{network, host(0), site_keys};
