@@ -37,6 +37,12 @@ void describe_election(const SmContext& context, const ElectionDriver& election,
     if (peer.why_ignored) status.problems.push_back(*peer.why_ignored);
   }
   status.why_master = discovery::why_master(status.managers);
+  if (const unsigned configured = context.config()->election.priority; own.priority != configured) {
+    status.why_master += fmt::format(
+        "; {} holds back its priority of {} after a handover or a pause, and `weft reload` there "
+        "restores it",
+        context.local_name(), configured);
+  }
 
   const RemoteSm* leader = election.leader();
   if (leader != nullptr && own.state == SmState::master) {

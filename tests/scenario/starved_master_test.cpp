@@ -51,6 +51,7 @@ TEST(StarvedMaster, LosesTheSubnetOnceAndGetsItBackOnlyWhenItRunsSteadily) {
   EXPECT_EQ(bed.sm.count("master"), 1U);
   EXPECT_EQ(bed.other.count("master"), 1U);
   EXPECT_THAT(bed.sm.log("paused"), HasSubstr("shows priority 0 until it has run for 10 minutes"));
+  EXPECT_THAT(bed.sm.status().why_master, HasSubstr("holds back its priority of 5"));
   EXPECT_TRUE(serves(bed.other));
   bed.network.run_for(6min + 5s);
   EXPECT_TRUE(serves(bed.sm));
