@@ -95,3 +95,8 @@ def test_up_and_down_again(released_weftd, subnet, host_on, priority, master_fir
         [file] = host.state.glob("0x*.json")
         leases = {one["guid"]: str(one["lid"]) for one in json.loads(file.read_text())["leases"]}
         assert leases == {subnet.guid(node): lid for node, lid in lids.items()}
+
+    # A drop would have been seen.
+    subnet.console("pull node00002:1")
+    subnet.console("plug node00002:1")
+    wait_until(lambda: not any(map(cabled.match, subnet.console("writes").splitlines())))
