@@ -114,8 +114,11 @@ class MftPlanner {
       const NodeId at = faulty.first;
       const auto links_among = [&](MulticastTree ports) {
         std::erase_if(ports, [&](PortId port) {
-          return fabric_[port].node != at || !fabric_[port].is_cabled() ||
-                 !fabric_.node_of(fabric_[port].peer).is_switch();
+          if (fabric_[port].node != at) return true;
+          // A link that has failed to go Active is not routed, but is tried again.
+          return fabric_[port].is_cabled()
+                     ? !fabric_.node_of(fabric_[port].peer).is_switch()
+                     : fabric_[port].number == management_port || !fabric_[port].info.link_is_up();
         });
         return ports;
       };
