@@ -54,6 +54,12 @@ void StateManager::audit_pkeys(PortKey end_port, Guid device, const Block& first
   const Block* cached = cache_->tables.find(device, Table::pkeys, 0);
   if (scheduler_.is_running() || cached == nullptr || *cached == first_block) return;
   cache_->invalidate(device);
+  // Whoever wrote it may also have written the copy that the switch enforces.
+  const Fabric& fabric = *context_.fabric();
+  const auto port = fabric.find_port(end_port);
+  if (port && fabric[*port].is_cabled() && fabric.is_switch(fabric.far_node(*port))) {
+    cache_->invalidate(fabric[fabric.end_port_of(fabric[*port].peer)].guid);
+  }
   request({.suspects = {.end_ports = {end_port}}});
 }
 

@@ -268,9 +268,9 @@ class PartitionPlanner {
       }
       if (!ceilings.empty() && is_arriving(fabric_, port)) {
         for (PKey& key : table) {
-          const bool may_stay = partition_of(key) == default_partition ||
-                                covers_keys(ceilings[raw(port)].keys, std::array{key});
-          if (!may_stay) key = {};
+          if (covers_keys(ceilings[raw(port)].keys, std::array{key})) continue;
+          if (partition_of(key) != default_partition) key = {};
+          if (is_restored && !open && key == full_default_key) key = default_partition;
         }
       }
       open_switch_port_to_sa(port, open);

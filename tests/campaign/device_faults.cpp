@@ -79,7 +79,13 @@ std::string DeviceFaults::inject(sim::Device& device) {
                        device.transit_time / 1us, device.transit_queue);
   }
   Quirk quirk = some_quirk(device);
-  while (with_sms_.contains(&device) && disables(quirk, device)) quirk = some_quirk(device);
+  // A switch whose own port keeps the wrong P_Keys still forwards, but its SM is cut off.
+  const auto disables_sm = [&] {
+    return disables(quirk, device) ||
+           (quirk.attribute == attributes::pkeys && quirk.kind != Quirk::Kind::slow &&
+            quirk.port.value_or(0) == 0);
+  };
+  while (with_sms_.contains(&device) && disables_sm()) quirk = some_quirk(device);
   device.quirks = {quirk};
   return fmt::format("{}{} has a quirk: {}", device.description,
                      quirk.port ? fmt::format(" port {}", *quirk.port) : "", describe(quirk));

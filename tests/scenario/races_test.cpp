@@ -222,6 +222,52 @@ TEST(Races, AMasterThatHasJustDiedIsNotTakenForOneThatSharesNothing) {
   EXPECT_TRUE(sim::reach(bed.network.port("node00002"), bed.network.port("node00003"), PKey{2}));
 }
 
+TEST(Races, AHostThatRebootsWhileANewMasterWaitsForAnotherSmGetsItsPartitions) {
+  TwoSms bed;
+  bed.sm.config = {.keys = {.m_key = 0x77}, .access = storage_partition("node0000[23]")};
+  bed.other.config = bed.sm.config;
+  Sm third{bed.network, bed.network.port("node00005"), bed.sm.config};
+  bed.start();
+  third.start().settled();
+  bed.network.run_for(3s);
+  bed.sm.manager->hand_over(bed.other.port.guid, [](const sm::Outcome&) {});
+  bed.network.run_until([&] { return bed.other.is(SmState::master); }, 5s, 10us);
+  third.process->pause();
+  bed.network.run_for(50ms);
+  bed.network.reboot(bed.network.device("node00002"), 10ms);
+  bed.network.run_for(5s);
+  EXPECT_EQ(bed.other.log("partitions-withheld"), "");
+  EXPECT_TRUE(sim::reach(bed.network.port("node00002"), bed.network.port("node00003"), PKey{2}));
+}
+
+TEST(Races, TheAuditRepairsTheSwitchsCopyOfATableThatAnotherSmWrote) {
+  Bed bed{"star 2"};
+  bed.sm.config.access = storage_partition("node0000[12]");
+  sim::Port& host = bed.up().network.port("node00002");
+  for (sim::Port* port : {&host, host.peer})
+    std::ranges::replace(port->pkeys, PKey{0x8002}, PKey{});
+  bed.network.run_for(30s);
+  EXPECT_TRUE(sim::reach(host, bed.sm.port, PKey{2}));
+}
+
+// The switch's old MFT floods into the link, which the plan has left out since it stayed in Init.
+TEST(Races, ALinkThatGoesActiveAtLastClosesNoMulticastLoopThroughAFrozenMft) {
+  for (const char* neighbour : {"switch0-0-0", "switch2-0-0"}) {
+    for (const char* other : {"switch1-0-0", "switch3-0-0"}) {
+      for (const auto& [name, far] : {std::pair{neighbour, other}, std::pair{other, neighbour}}) {
+        TwoSms bed{"ring 4 1"};
+        bed.up().network.run_for(3s);
+        sim::Device& device = bed.network.device(name);
+        device.quirks = {{.kind = sim::Quirk::Kind::refuses}};
+        bounce_cable(bed, bed.cable(name, far));
+        bed.network.run_for(10s);
+        device.quirks.front().attribute = attributes::multicast;
+        EXPECT_TRUE(bed.is_up_within(60s));
+      }
+    }
+  }
+}
+
 TEST(Races, AStandbyThatWasSweepingWhenItsPortCameUpSharesSoon) {
   TwoSms bed;
   bed.network.device("spine2").traits.service_time = 300ms;
