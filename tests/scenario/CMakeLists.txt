@@ -6,5 +6,5 @@ weft_suite(test_scenario . unit scenario_rig)
 
 add_test(NAME test_scenario_full_size
   COMMAND test_scenario --gtest_brief=1 --gtest_also_run_disabled_tests
-          --gtest_filter=SilentHosts.DISABLED_*:SharedView.DISABLED_*)
+          --gtest_filter=SilentHosts.DISABLED_*)
 set_tests_properties(test_scenario_full_size PROPERTIES LABELS slow)

@@ -200,6 +200,10 @@ TEST(Exchange, ClosingTheRingWithoutALostHostEndsItsWarning) {
   ring.expect_everywhere({}, 3);
 }
 
+TEST(Exchange, TakesTheFuzzersSeed) {
+  EXPECT_TRUE(decode_records(read_text_file("tests/fuzz/seeds/peer/cluster.json", 65536)));
+}
+
 TEST(Exchange, RefusesWhatIsMalformedOrOverALimitAndKeepsABoundedNumberOfHosts) {
   Ring ring{2};
   const AgedRecord sound = ring.daemons[1]->records(ring.now).records.front();

@@ -17,6 +17,12 @@ TEST(Messages, AnEventIsOneFlatLineThatReadsBack) {
   EXPECT_EQ(decode_event(line), event);
 }
 
+TEST(Messages, TheFuzzersSeedsAreTaken) {
+  const std::string folder = "tests/fuzz/seeds/peer/";
+  EXPECT_EQ(decode_request(read_text_file(folder + "command.json", 65536)).command, "sweep");
+  EXPECT_EQ(decode_reply(read_text_file(folder + "reply.json", 65536)).subnets.size(), 1U);
+}
+
 TEST(Messages, AReplyKeepsItsPartsAndSurvivesAHostileName) {
   const KnownSm manager{.guid = Guid{0xFFFF'0000'0000'0001}, .name = "a\n\xff\x1b[2J"};
   const Reply reply = decode_reply(encode(
