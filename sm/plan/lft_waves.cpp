@@ -87,6 +87,12 @@ class LftWavePlanner {
   [[nodiscard]] NodeId new_next(NodeId at, unsigned offset) const {
     return channels_.next(at, PortNumber{changes_[at].wanted[offset]});
   }
+  // A switch that does not answer still forwards, and may take any turn.
+  [[nodiscard]] bool leads_out_of_sight(NodeId at, unsigned offset) const {
+    const PortId exit = fabric_.port(at, PortNumber{changes_[at].old[offset]});
+    return exit != no_port && fabric_[exit].number != management_port &&
+           !fabric_[exit].is_cabled() && fabric_[exit].info.state == PortState::active;
+  }
   [[nodiscard]] bool goes_up(NodeId at, NodeId next) const {
     return next != no_switch && plan_.order.goes_up(at, next);
   }
@@ -168,8 +174,9 @@ void LftWavePlanner::drop_routes_into_bypassed() {
 void LftWavePlanner::drop_rule_breakers(unsigned offset) {
   for (const NodeId at : fabric_.switches()) {
     const NodeId next = old_next(at, offset);
-    if (next == no_switch) continue;
-    if (!plan_.obeys_order || next == at) {
+    if (next == no_switch) {
+      if (differs(at, offset) && leads_out_of_sight(at, offset)) drop(at, offset);
+    } else if (!plan_.obeys_order || next == at) {
       if (differs(at, offset)) drop(at, offset);
     } else if (goes_down(at, next) && goes_up(next, old_next(next, offset))) {
       // The plan obeys the order, so one of the two has to change anyway.

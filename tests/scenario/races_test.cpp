@@ -268,6 +268,16 @@ TEST(Races, ALinkThatGoesActiveAtLastClosesNoMulticastLoopThroughAFrozenMft) {
   }
 }
 
+TEST(Races, ANewMasterMakesNoCreditLoopThroughASwitchThatItCannotSee) {
+  for (unsigned hidden = 1; hidden < 6; ++hidden) {
+    Bed bed{"ring 6 1"};
+    bed.up().sm.kill();
+    bed.network.device(fmt::format("switch{}-0-0", hidden)).manner = sim::Manner::silent;
+    bed.sm.start().settled();
+    EXPECT_EQ(bed.network.journal.complaints(), "");
+  }
+}
+
 TEST(Races, AStandbyThatWasSweepingWhenItsPortCameUpSharesSoon) {
   TwoSms bed;
   bed.network.device("spine2").traits.service_time = 300ms;
