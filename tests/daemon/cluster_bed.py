@@ -143,7 +143,12 @@ class Cluster:
             is_right = len(status.get("hosts", [])) == count and found == list(findings)
             return "" if is_right else f"{name} has {found}: {status}"
 
-        wait_until(lambda: next(filter(None, map(why_not, self.daemons)), ""))
+        try:
+            wait_until(lambda: next(filter(None, map(why_not, self.daemons)), ""))
+        except TimeoutError:
+            for name in self.daemons:
+                print(name, self.hosts[name].weft("status").stdout, sep="\n")
+            raise
 
     def wait_until_whole(self) -> None:
         self.wait_for()

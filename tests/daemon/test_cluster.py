@@ -190,7 +190,10 @@ def test_a_weftd_that_hangs_is_named_and_can_be_forgotten(cluster_of):
 @pytest.mark.parametrize("manager", [pytest.param("opensm", marks=pytest.mark.slow), None])
 def test_a_host_with_opensm_or_no_sm_is_a_gap_and_no_error(cluster_of, manager):
     cabling = Cabling.ring(4, seed=4)
-    cluster = cluster_of(cabling, without=["node2"])
+    cluster = cluster_of(cabling, without=cabling.hosts)
+    for name in cabling.hosts:
+        if name != "node2":
+            cluster.daemons[name] = cluster.hosts[name].start()  # with OpenSM's prefix
     for end in cabling.ends_of("node2") if manager else []:
         guid = f"{end.guid + end.port:#x}"
         cluster.subnet.start_opensm("--guid", guid, "--priority", "15", host=end.adapter)

@@ -1,3 +1,6 @@
+#include <array>
+#include <random>
+
 #include "tests/scenario/election_bed.hpp"
 
 namespace weft::scenario {
@@ -42,6 +45,37 @@ TEST(Switchless, ARingKeepsAMasterOnEveryCableWhicheverHostDies) {
     ring.kill_on(bed.network.devices()[victim]);
     ring.expect_one_master_on_each_cable();
     EXPECT_EQ(bed.lids(), lids);
+  }
+}
+
+TEST(Switchless, BothEndsSayThatACableIsUpWheneverInItsBringUpTheSecondSmStarts) {
+  config::Config config;
+  config.subnet.prefix.automatic = true;
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    std::mt19937_64 dice{seed};
+    Bed bed{"pair", {.seed = seed}};
+    bed.network.faults = {.delay = 1, .longest_delay = 1ms + dice() % 4 * 4ms};
+    std::array<Sm*, 2> ends{&bed.sm, nullptr};
+    Sm other{bed.network, *bed.sm.port.peer, config};
+    bed.sm.config = config;
+    ends[1] = &other;
+    if (seed % 2 == 0) std::swap(ends[0], ends[1]);
+    for (Sm* end : ends) {
+      end->sync_time = dice() % 4 * 40ms;
+      end->start().process->offload_time = 1ms + dice() % 30 * 1ms;
+      bed.network.run_for(dice() % 100 * 1ms);
+    }
+    for (int stalls = 0; stalls < 20; ++stalls) {
+      sim::Process& process = *ends[dice() % 2]->process;
+      process.pause();
+      bed.network.run_for(dice() % 60 * 1ms);
+      process.resume();
+      bed.network.run_for(dice() % 8 * 1ms);
+    }
+    const auto is_up = [](const Sm* end) { return end->status().health == sm::Health::up; };
+    EXPECT_TRUE(bed.network.run_until([&] { return std::ranges::all_of(ends, is_up); }, 8s))
+        << "\nseed " << seed << "\n"
+        << bed.sm.log() << other.log();
   }
 }
 
