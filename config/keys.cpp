@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <iterator>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -258,10 +259,10 @@ void add_qos_keys(std::vector<Key>& keys, std::string_view name, Value QosTables
   }
 }
 
-std::vector<Key> make_keys() {
+std::vector<Key> keys_of_the_sm() {
   using C = Config;
   constexpr unsigned most_per_port = 65'535;
-  std::vector<Key> keys{
+  return {
       key("ports.serve", &C::ports, &Ports::serve, port_list()),
       key("ports.exclude", &C::ports, &Ports::exclude, port_list()),
 
@@ -314,8 +315,12 @@ std::vector<Key> make_keys() {
       key("sa.services_per_port", &C::sa, &SaLimits::services_per_port, number(0, most_per_port)),
       key("sa.subscriptions_per_port", &C::sa, &SaLimits::subscriptions_per_port,
           number(0, most_per_port)),
-      key("sa.max_rate_code", &C::sa, &SaLimits::max_rate_code, number(2, 63)),
+      key("sa.max_rate_code", &C::sa, &SaLimits::max_rate_code, number(2, 63))};
+}
 
+std::vector<Key> keys_of_the_daemon() {
+  using C = Config;
+  return {
       key("monitoring.interval", &C::monitoring, &Monitoring::interval, duration(0s, 1h)),
       key("monitoring.avoid_bad_links", &C::monitoring, &Monitoring::avoid_bad_links, boolean()),
       key("monitoring.bad_link_errors", &C::monitoring, &Monitoring::bad_link_errors,
@@ -334,11 +339,14 @@ std::vector<Key> make_keys() {
       key("daemon.metrics_listen", &C::daemon, &Daemon::metrics_listen, listen_address()),
 
       key("history.days", &C::daemon, &Daemon::history_days, number(0, 3650)),
-      key("history.max_mib", &C::daemon, &Daemon::history_mib, number(4, 1 << 20)),
+      key("history.max_mib", &C::daemon, &Daemon::history_mib, number(4, 1 << 20))};
+}
 
+std::vector<Key> keys_of_access_and_qos() {
+  using C = Config;
+  std::vector<Key> keys{
       key("access.partitions_file", &C::access, &Access::partitions_file, required_path()),
-      key("access.allow_both", &C::access, &Access::allow_both, boolean()),
-      enforce_key(),
+      key("access.allow_both", &C::access, &Access::allow_both, boolean()), enforce_key(),
 
       key("qos.enabled", &C::qos, &Qos::enabled, boolean()),
       key("qos.policy_file", &C::qos, &Qos::policy_file, path())};
@@ -347,6 +355,13 @@ std::vector<Key> make_keys() {
   add_qos_keys(keys, "sl_to_vl", &QosTables::sl_to_vl, sl2vl_table());
   add_qos_keys(keys, "high_arbitration", &QosTables::high_arbitration, arbitration());
   add_qos_keys(keys, "low_arbitration", &QosTables::low_arbitration, arbitration());
+  return keys;
+}
+
+std::vector<Key> make_keys() {
+  std::vector<Key> keys = keys_of_the_sm();
+  std::ranges::move(keys_of_the_daemon(), std::back_inserter(keys));
+  std::ranges::move(keys_of_access_and_qos(), std::back_inserter(keys));
   return keys;
 }
 
