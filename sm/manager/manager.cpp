@@ -231,7 +231,7 @@ void Manager::Parts::on_pause(Duration pause) {
   sharing.on_pause(pause);
   views.doubt();
   election.on_pause(pause);
-  if (master && pause > context.config()->election.patience) master->state_manager.on_long_pause();
+  if (master) master->state_manager.on_pause(pause);
 }
 
 void Manager::Parts::on_local_port(PollTimer::LocalChange change) {

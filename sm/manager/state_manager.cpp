@@ -145,8 +145,10 @@ void StateManager::refresh_fabric() {
   const auto is_switch = [&](Guid port) {
     return before->node_of(*before->find_port(port)).is_switch();
   };
-  if (election_.must_look() && std::ranges::any_of(changed, is_switch))
+  if (std::exchange(may_have_been_replaced_, false) ||
+      (election_.must_look() && std::ranges::any_of(changed, is_switch))) {
     cache_->invalidate_all(fabric);
+  }
   for (const Guid device : changed) {
     cache_->invalidate(device);
     to_reregister_.erase(device);
@@ -181,9 +183,22 @@ void StateManager::read_tables() {
       return sweep_again();
     }
     if (!copied_view_.check_samples(*cache_)) return sweep_heavily();
+    if (must_sweep_before_withholding()) {
+      round_.suspects = {.flagged_switches = true, .check = true};
+      request(round_);
+      return sweep();
+    }
     if (!sa_) start_sa();
     make_plan();
   });
+}
+
+// A host that rebooted between the sweep and the reading of its P_Keys would seem to be in service
+// without its partitions, and these would then be withheld.
+bool StateManager::must_sweep_before_withholding() {
+  return plan() == nullptr && context_.config()->access.configured &&
+         context_.sharing->has_inherited() && !context_.sharing->knows_partitions() &&
+         !std::exchange(has_swept_after_reading_, true);
 }
 
 void StateManager::sweep_heavily() {
@@ -280,6 +295,12 @@ void StateManager::note_changes(std::vector<Problem> changes, const ConfigPointe
 void StateManager::undo_rounds_if(std::function<bool(const SmpWriter::Result&)> test) {
   must_undo_ = std::move(test);
   plan_to_return_to_ = must_undo_ ? planner_.shared_plan() : nullptr;
+}
+
+void StateManager::on_pause(Duration pause) {
+  // That is time enough for a standby to take over, write some tables and die.
+  may_have_been_replaced_ |= pause > 5s && !election_.remote_sms().all().empty();
+  if (pause > context_.config()->election.patience) on_long_pause();
 }
 
 // Links may have gone down and switches restarted meanwhile. A round starts over only once, or a

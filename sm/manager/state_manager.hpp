@@ -27,8 +27,8 @@ class StateManager {
   StateManager(SmContext& context, ElectionDriver& election, std::shared_ptr<CopiedView> copied);
 
   void request(const SweepRequest& sweep, Duration delay = {});
-  // This process did not run for a while, so the round under way writes no more of its plan.
-  void on_long_pause();
+  // This process did not run for a while.
+  void on_pause(Duration pause);
   // The pause was long enough for a takeover, so nothing is written before another sweep.
   void look_for_master();
   // Another master may have joined the subnet while a slow round was under way.
@@ -70,6 +70,9 @@ class StateManager {
   void after_sweep();
   void refresh_fabric();
   void read_tables();
+  // The round under way writes no more of its plan.
+  void on_long_pause();
+  bool must_sweep_before_withholding();
   void sweep_heavily();
   void distrust_tables(PortKey end_port);
   void sweep_again();
@@ -110,6 +113,7 @@ class StateManager {
   SweepRequest round_;
   Time round_started_{};
   std::unique_ptr<SmpWriter> writer_;
+  bool has_swept_after_reading_{}, may_have_been_replaced_{};
   bool was_paused_{}, plan_is_outdated_{}, abandoned_last_plan_{};
   Lifetime lifetime_;
 };

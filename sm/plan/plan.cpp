@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "fabric/pkey_tables.hpp"
-
 namespace weft::plan {
 namespace {
 
@@ -55,17 +53,6 @@ void plan_addresses(Plan& plan, const Inputs& inputs) {
   append(plan.notes, lids.notes);
 }
 
-// A host that has rebooted since the sweep seems to be in service with its factory table. The
-// switch port that faces it still enforces what it had.
-bool had_key_before_reboot(const Fabric& fabric, const TableCache& cache, PortId port, PKey key) {
-  const auto holds = [&](PortId at, PKey wanted) {
-    return std::ranges::count(known_pkeys(fabric, at, cache), wanted) > 0;
-  };
-  const PortId facing = fabric.node_of(port).is_switch() ? no_port : fabric.attachment(port);
-  return facing != no_port && fabric[facing].info.settings.enforce_inbound &&
-         holds(port, as_full_member(default_partition)) && holds(facing, key);
-}
-
 // Whether a port in service would gain a partition, or full membership of one.
 bool widens_access(const Fabric& fabric, const TableCache& cache, const PartitionPlan& access) {
   const Memberships found = plan_partitions(fabric, {}, cache).memberships;
@@ -73,8 +60,7 @@ bool widens_access(const Fabric& fabric, const TableCache& cache, const Partitio
     if (port == fabric.origin() || !in_service(fabric, port)) return false;
     return std::ranges::any_of(access.memberships.table(port), [&](PKey key) {
       const auto before = found.key_in(port, key);
-      return is_valid(key) && (!before || (is_full_member(key) && !is_full_member(*before))) &&
-             !had_key_before_reboot(fabric, cache, port, key);
+      return is_valid(key) && (!before || (is_full_member(key) && !is_full_member(*before)));
     });
   });
 }

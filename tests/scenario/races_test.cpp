@@ -236,7 +236,7 @@ TEST(Races, AHostThatRebootsWhileANewMasterWaitsForAnotherSmGetsItsPartitions) {
   bed.network.run_for(50ms);
   bed.network.reboot(bed.network.device("node00002"), 10ms);
   bed.network.run_for(5s);
-  EXPECT_EQ(bed.other.log("partitions-withheld"), "");
+  EXPECT_EQ(bed.other.count("partitions-withheld"), 0U) << bed.other.log();
   EXPECT_TRUE(sim::reach(bed.network.port("node00002"), bed.network.port("node00003"), PKey{2}));
 }
 
@@ -276,6 +276,18 @@ TEST(Races, ANewMasterMakesNoCreditLoopThroughASwitchThatItCannotSee) {
     bed.sm.start().settled();
     EXPECT_EQ(bed.network.journal.complaints(), "");
   }
+}
+
+TEST(Races, AMasterThatWakesRepairsWhatAShortLivedSuccessorWrote) {
+  TwoSms bed;
+  bed.sm.config.access = bed.other.config.access = storage_partition("node0000[12]");
+  bed.start().sm.process->pause();
+  bed.other.kill();
+  std::ranges::replace(bed.sm.port.peer->pkeys, PKey{0x8002}, PKey{});
+  bed.network.run_for(10s);
+  bed.sm.process->resume();
+  bed.network.run_for(3s);
+  EXPECT_TRUE(sim::reach(bed.sm.port, bed.network.port("node00002"), PKey{2}));
 }
 
 TEST(Races, AStandbyThatWasSweepingWhenItsPortCameUpSharesSoon) {
