@@ -171,6 +171,11 @@ std::string InvariantChecker::why_not_as_ordered(const scenario::Sm& master,
   std::size_t partners = 0;
   for (std::size_t sm = 0; sm < sms.size(); ++sm) {
     if (!sms[sm].is_running() || !served.contains(&sms[sm].port)) continue;
+    // While devices are faulty only hosts are owed routes, and later why_not_up() checks the rest.
+    sim::Port& port = sms[sm].port;
+    const bool are_apart = sm != index && (port.number == 0 || master.port.number == 0) &&
+                           !(sim::reach(port, master.port) && sim::reach(master.port, port));
+    if (are_apart) continue;
     if (auto why = orders_.why_other_state(index, sm); !why.empty()) return why;
     ++partners;
   }
