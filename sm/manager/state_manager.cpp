@@ -298,8 +298,8 @@ void StateManager::undo_rounds_if(std::function<bool(const SmpWriter::Result&)> 
 }
 
 void StateManager::on_pause(Duration pause) {
-  // That is time enough for a standby to take over, write some tables and die.
-  may_have_been_replaced_ |= pause > 5s && !election_.remote_sms().all().empty();
+  // That is time enough for another SM, known or not, to take over, write some tables and die.
+  may_have_been_replaced_ |= pause > 5s;
   if (pause > context_.config()->election.patience) on_long_pause();
 }
 
