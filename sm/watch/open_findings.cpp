@@ -31,7 +31,7 @@ FindingKey key_of(const Problem& problem) {
   if (problem.ports.empty() || problem.ports.size() > 2) return {problem.code, {}, problem.place};
   std::vector<PortKey> ports = problem.ports;
   std::ranges::sort(ports);
-  return {problem.code, std::move(ports), {}};
+  return {problem.code, std::move(ports), std::string{}};
 }
 
 OpenFindings::OpenFindings(Executor& executor, CableNotes& cables, Hooks hooks)
