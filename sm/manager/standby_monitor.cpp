@@ -53,7 +53,9 @@ void StandbyMonitor::on_new_view() {
 }
 
 void StandbyMonitor::sweep() {
-  const bool must_sweep = std::exchange(must_sweep_, false);
+  // What was seen or copied while the master was still at work may never be put right otherwise.
+  const bool is_overdue = health() == Health::starting && context_.now() >= next_own_look_;
+  const bool must_sweep = std::exchange(must_sweep_, false) || is_overdue;
   const bool is_following = !must_sweep && views_.is_following();
   // With no secret the copy cannot stand in for a sweep, but it still shows when none is needed.
   const auto version = views_.subnet_version();
@@ -111,6 +113,7 @@ void StandbyMonitor::check_subnet() {
     // However large the fabric, sweeping it takes a small share of the time.
     const Duration least = idle_check_.is_waiting() ? 1s : 10s;
     const Duration took = context_.now() - sweep_started_;
+    next_own_look_ = context_.now() + std::max<Duration>(50 * took, 3s);
     next_view_ = context_.now() + std::min<Duration>(10 * took, 2s);
     // But a standby shares nothing until it has seen its master's port in service.
     const bool is_behind = idle_check_.is_waiting() && !idle_check_.problem();

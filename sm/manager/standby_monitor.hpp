@@ -37,7 +37,7 @@ class StandbyMonitor {
   std::optional<view::Stamp> swept_version_;
   Time sweep_started_{};
   bool is_busy_{}, must_sweep_{}, has_new_view_{};
-  Time next_view_{};
+  Time next_view_{}, next_own_look_{};
   std::shared_ptr<const Fabric> fabric_;
   TableCache pkey_tables_;
   std::vector<Problem> last_differences_, problems_;
