@@ -69,7 +69,8 @@ void TrapHandler::on_trap(const mad::Packet& packet) {
   const bool needs_sweep =
       may_concern_sm || (notice.generic && (notice.number == TrapNumber::link_state ||
                                             notice.number == TrapNumber::system_guid));
-  const Duration delay = history.is_storm ? 1s : link_change_delay;
+  Duration delay = history.is_storm ? 1s : link_change_delay;
+  if (needs_sweep && !may_concern_sm && !history.is_storm) delay = wait_for_link_changes();
   if (needs_sweep && is_known) {
     state_manager_.request({.suspects = {.end_ports = {fabric.key(issuer)}}}, delay);
   } else if (may_concern_sm) {
@@ -86,6 +87,18 @@ void TrapHandler::on_trap(const mad::Packet& packet) {
     }
   }
   if (sa::Server* sa = state_manager_.sa_server()) sa->on_trap(data, source.lid);
+}
+
+// A round costs much the same however many links it mends, so those that keep changing share one.
+Duration TrapHandler::wait_for_link_changes() {
+  constexpr int quick_rounds = 10;
+  constexpr Duration spacing = 250ms;
+  const Time now = context_.now();
+  if (now >= round_due_) {
+    rounds_paid_at_ = std::max(rounds_paid_at_, now) + spacing;
+    round_due_ = std::max(now + link_change_delay, rounds_paid_at_ - quick_rounds * spacing);
+  }
+  return round_due_ - now;
 }
 
 void TrapHandler::count_trap(History& history, const Fabric& fabric, PortId issuer) {

@@ -30,6 +30,7 @@ class TrapHandler {
     std::set<mad::TrapNumber> logged;
   };
 
+  Duration wait_for_link_changes();
   void count_trap(History& history, const Fabric& fabric, PortId issuer);
 
   SmContext& context_;
@@ -37,6 +38,7 @@ class TrapHandler {
   LightSweep& light_sweep_;
   RemoteSms& sms_;
   std::map<Lid, History> histories_;  // unknown ports share one
+  Time round_due_{}, rounds_paid_at_{};
 };
 
 void on_trap_while_not_master(SmContext& context, const mad::Packet& packet);

@@ -215,6 +215,26 @@ TEST(TrapHandler, AStormIsRepressedReportedOnceAndCostsFewRounds) {
   EXPECT_GE(bed.network.journal.counts.represses, 4990U);
 }
 
+TEST(TrapHandler, LinksThatKeepChangingShareRoundsAndDelayARepairByAQuarterSecond) {
+  Bed bed{"fat2 12 12 1"};
+  bed.up();
+  const auto before = bed.sm.status().rounds;
+  const auto cable = [&](int number) -> sim::Port& {
+    return bed.network.port(fmt::format("leaf{}", number + 1), 2 + number);
+  };
+  for (int turn = 0; turn < 8 * 12; ++turn) {
+    turn / 12 % 2 == 0 ? bed.network.pull(cable(turn % 12)) : bed.network.plug(cable(turn % 12));
+    bed.network.run_for(40ms);
+  }
+  EXPECT_LT(bed.sm.status().rounds - before, 40U);
+  bed.network.pull(bed.cable("leaf2", "spine7"));
+  EXPECT_TRUE(bed.is_up_within(350ms));
+
+  bed.network.run_for(3s);
+  bed.network.pull(bed.cable("leaf3", "spine8"));
+  EXPECT_TRUE(bed.is_up_within(50ms));
+}
+
 TEST(TrapHandler, ANewDescriptionIsReadAndABadLinkIsNamed) {
   Bed bed{"star 2"};
   bed.up().network.rename(bed.network.device("node00002"), "db1 \x1b[2J");
