@@ -3,6 +3,7 @@ project(weft VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "InfiniBand subnet manager and fabric toolkit")
 
 option(WEFT_TESTS "Build the tests" ON)
+option(WEFT_PORTABLE "Link for the portable archive; the portable preset sets the rest" OFF)
 option(WEFT_FUZZERS "Build the fuzzers; the fuzz preset sets the flags that they need" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -16,6 +17,11 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers
                     -fno-semantic-interposition)
 # Clang blames callers of std::stable_sort for a deprecated call inside libstdc++ 12.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+
+# In a unity build, a source that is being worked on compiles by itself, and not with its whole room.
+if(WEFT_EDITED)
+  set_source_files_properties(${WEFT_EDITED} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)

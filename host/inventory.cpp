@@ -45,6 +45,10 @@ std::string netdev_of_iwarp_gid(const Gid& gid) {
   return {};
 }
 
+bool is_roce_v2(const std::string& port_directory, const std::string& index) {
+  return sysfs_line(port_directory + "/gid_attrs/types/" + index) == "RoCE v2";
+}
+
 std::vector<GidEntry> gid_table(const std::string& port_directory, const Device& device,
                                 bool infiniband) {
   std::vector<GidEntry> table;
@@ -52,8 +56,7 @@ std::vector<GidEntry> gid_table(const std::string& port_directory, const Device&
     const auto gid = parse_gid(sysfs_line(port_directory + "/gids/" + index));
     const bool iwarp = device.transport == "iWARP";
     if (!gid || (iwarp ? gid->prefix : gid->interface_id) == 0) continue;  // a free slot
-    const bool v2 = sysfs_line(port_directory + "/gid_attrs/types/" + index) == "RoCE v2";
-    std::string type = v2 ? "RoCE v2" : "RoCE v1";
+    std::string type = is_roce_v2(port_directory, index) ? "RoCE v2" : "RoCE v1";
     if (infiniband) type = "IB";
     if (iwarp) type = device.transport;
     table.push_back({.index = static_cast<unsigned>(parse_number(index).value_or(0)),
@@ -199,6 +202,11 @@ std::vector<mad::LocalPort> unlisted_ports(const mad::LocalHost& host) {
 
 std::string read_rate(const mad::DevicePort& port) {
   return sysfs_line(fmt::format("{}/ports/{}/rate", directory_of(port.adapter), port.number));
+}
+
+std::uint8_t read_roce_version(const mad::DevicePort& port, unsigned gid_index) {
+  const std::string directory = fmt::format("{}/ports/{}", directory_of(port.adapter), port.number);
+  return is_roce_v2(directory, std::to_string(gid_index)) ? 2 : 1;
 }
 
 // Old kernels name no speed for SDR.

@@ -53,5 +53,7 @@ std::vector<mad::LocalPort> unlisted_ports(const mad::LocalHost& host);
 // A port's `rate` file: "100 Gb/sec (4X EDR)".
 std::string read_rate(const mad::DevicePort& port);
 std::optional<LinkMode> mode_in(const std::string& rate);
+// From sysfs, because verbs tells it only since rdma-core 32.
+std::uint8_t read_roce_version(const mad::DevicePort& port, unsigned gid_index);
 
 }  // namespace weft::devices

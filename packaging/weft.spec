@@ -3,12 +3,20 @@ Version:        0.1.0
 Release:        1%{?dist}
 Summary:        InfiniBand subnet manager and fabric toolkit
 License:        MIT
-Source0:        weft-%{version}.tar.gz
 
+%if %{defined prebuilt}
+# The portable build's tree is packed as it is. Its own libraries are nobody else's business.
+%global debug_package %{nil}
+%global __os_install_post %{nil}
+%global _build_id_links none
+%global __provides_exclude_from .*
+%global __requires_exclude ^lib(fmt|gcc_s|iconv|nettle|spdlog|sqlite3|stdc..|tomlplusplus|z)[.]so
+%else
+Source0:        weft-%{version}.tar.gz
 BuildRequires:  cmake >= 3.24
 BuildRequires:  boost-devel >= 1.74
 BuildRequires:  cli11-devel
-BuildRequires:  fmt-devel >= 9
+BuildRequires:  fmt-devel >= 8.1
 BuildRequires:  json-devel
 BuildRequires:  spdlog-devel
 BuildRequires:  tomlplusplus-devel
@@ -23,12 +31,12 @@ BuildRequires:  pkgconfig(nettle)
 BuildRequires:  pkgconfig(zlib)
 BuildRequires:  pkgconfig(sqlite3) >= 3.26
 BuildRequires:  python3
-BuildRequires:  systemd-rpm-macros
 %if 0%{?rhel} == 9
 BuildRequires:  gcc-toolset-13-gcc-c++
 BuildRequires:  gcc-toolset-13-annobin-plugin-gcc
 %else
 BuildRequires:  gcc-c++ >= 12
+%endif
 %endif
 
 %description
@@ -37,6 +45,11 @@ weft lists, maps, diagnoses and measures a fabric.
 
 Installing it does not start the subnet manager.
 
+%if %{defined prebuilt}
+%install
+mkdir -p %{buildroot}
+cp -r %{prebuilt}/usr %{buildroot}
+%else
 %prep
 %autosetup
 
@@ -49,18 +62,22 @@ Installing it does not start the subnet manager.
 
 %install
 %cmake_install
+install -m 644 LICENSE %{buildroot}%{_datadir}/doc/weft
+%endif
 install -d %{buildroot}%{_sysconfdir}/weft/conf.d
 
 # The administrator chooses which hosts run an SM, and when: nothing is enabled or restarted.
 %preun
-%systemd_preun weftd.service
+if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then systemctl disable --now weftd || true; fi
 
 %postun
-%systemd_postun weftd.service
+if [ -d /run/systemd/system ]; then systemctl daemon-reload || true; fi
 
 %files
-%license LICENSE
-%doc %{_docdir}/weft
+%doc %{_datadir}/doc/weft
+%if %{defined prebuilt}
+%{_prefix}/lib/weft
+%endif
 %dir %{_sysconfdir}/weft
 %dir %{_sysconfdir}/weft/conf.d
 %{_bindir}/weft

@@ -1,6 +1,7 @@
 """The installed tree, the unit, the .deb and the RPM spec."""
 
 import os
+import platform
 import re
 from fnmatch import fnmatch
 
@@ -9,6 +10,7 @@ import pytest
 from tests.common import BUILD, ROOT
 from tests.ibsim.bed import PATH
 from tests.packaging.conftest import run
+from tests.packaging.roots import FreshRoot, can_make_roots
 
 UNIT = "lib/systemd/system/weftd.service"
 SPEC = ROOT / "packaging/weft.spec"
@@ -66,27 +68,21 @@ def test_the_spec_has_this_version_and_lists_every_installed_file(prefix):
 
 @pytest.mark.slow
 def test_the_deb_runs_the_lab_in_a_fresh_debian_and_leaves_nothing_behind(deb, tmp_path):
-    system = dict(re.findall(r"(\w+)=(.*)", run("cat", "/etc/os-release")))
-    if os.geteuid() != 0 or system["ID"] != "debian":
+    if not can_make_roots():
         pytest.skip("a fresh Debian root is made by root, on Debian")
     root = tmp_path / "root"
-    run("debootstrap", "--variant=minbase", system["VERSION_CODENAME"], root)
-    run("cp", deb, root / "weft.deb")
+    system = FreshRoot(root, platform.freedesktop_os_release()["VERSION_CODENAME"])
 
-    def inside(script: str) -> str:
-        # The mount ends with its namespace.
-        enter = 'mount -t proc proc "$0/proc" && exec chroot "$0" sh -ec "$1"'
-        return run("unshare", "--mount", "sh", "-c", enter, root, script)
-
-    install = "DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends"
-    inside(f"apt-get -qq update; {install} /weft.deb; weft --version; weftd --check-config")
-    inside(f"{install} ibsim-utils; cd /tmp; weft lab -- weft doctor")
+    system.install(system.receive(deb))
+    system.run("weft --version; weftd --check-config")
+    system.install("ibsim-utils")
+    system.run("cd /tmp; weft lab -- weft doctor")
     assert "ib_umad" in (root / "usr/lib/modules-load.d/weft.conf").read_text().splitlines()
     run("systemctl", "--root", root, "preset-all")  # as the first boot of an image does
     assert list(root.glob("etc/systemd/system/*/weftd.service")) == []
 
     run("systemctl", "--root", root, "enable", "weftd")
-    assert inside("dpkg --purge weft >/dev/null; find /etc /usr /var -name '*weft*'") == ""
+    assert system.run("dpkg --purge weft >/dev/null; find /etc /usr /var -name '*weft*'") == ""
 
 
 @pytest.mark.slow

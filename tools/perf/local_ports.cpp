@@ -25,14 +25,13 @@ Rate read_data_rate(const RdmaPort& port) {
 std::vector<GidEntry> read_gids(ibv_context* context, std::uint8_t port, int count) {
   std::vector<GidEntry> gids;
   for (int index = 0; index < std::min(count, 256); ++index) {
-    ibv_gid_entry entry{};
-    if (ibv_query_gid_ex(context, port, static_cast<std::uint32_t>(index), &entry, 0) != 0)
-      continue;
-    const int version = entry.gid_type == IBV_GID_TYPE_ROCE_V2   ? 2
-                        : entry.gid_type == IBV_GID_TYPE_ROCE_V1 ? 1
-                                                                 : 0;
-    gids.push_back({static_cast<std::uint8_t>(index), mad::get_gid(entry.gid.raw, 0),
-                    static_cast<std::uint8_t>(version)});
+    ibv_gid entry{};
+    if (ibv_query_gid(context, port, index, &entry) != 0) continue;
+    const Gid gid = mad::get_gid(entry.raw, 0);
+    if (gid == Gid{}) continue;  // a free slot
+    const mad::DevicePort place{ibv_get_device_name(context->device), PortNumber{port}};
+    gids.push_back({static_cast<std::uint8_t>(index), gid,
+                    devices::read_roce_version(place, static_cast<unsigned>(index))});
   }
   return gids;
 }
