@@ -149,6 +149,7 @@ std::optional<Duration> join_queue(Network& network, Device& device, Duration se
     ++network.journal.counts.overflows;
     return std::nullopt;
   }
+  device.worked += service_time;
   queue.push_back((queue.empty() ? network.now() : queue.back()) + service_time);
   return queue.back() - network.now();
 }

@@ -41,6 +41,10 @@ class Subnet:
             program.wait()
         self._server.communicate(timeout=30)
 
+    @property
+    def pid(self) -> int:
+        return self._server.pid
+
     def _read_line(self) -> str:
         assert self._server.stdout
         line: str = self._server.stdout.readline()

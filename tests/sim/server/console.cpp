@@ -114,6 +114,25 @@ void set_agent(Call& call) {
   if (call.has_more()) traits.response_time = call.number<std::uint8_t>() & 31;
 }
 
+void set_all_agents(Call& call) {
+  const Duration service_time = call.number<unsigned>() * 1us;
+  const auto queue_depth = call.number<unsigned>();
+  for (Device& device : call.network.devices()) {
+    device.traits.service_time = service_time;
+    device.traits.queue_depth = queue_depth;
+  }
+}
+
+void show_work(Call& call) {
+  Duration all{};
+  Duration busiest{};
+  for (const Device& device : call.network.devices()) {
+    all += device.worked;
+    busiest = std::max(busiest, device.worked);
+  }
+  call.say(fmt::format("all_us={} busiest_us={}", all / 1us, busiest / 1us));
+}
+
 void set_transit(Call& call) {
   Device& device = call.device();
   device.transit_time = call.number<unsigned>() * 1us;
@@ -376,6 +395,8 @@ constexpr Command commands[]{
      add_quirk},
     {"quirks-off", "NODE", [](Call& call) { call.device().quirks.clear(); }},
     {"agent", "NODE MICROSECONDS [QUEUE_DEPTH [RESP_TIME_VALUE]]", set_agent},
+    {"agents", "MICROSECONDS QUEUE_DEPTH", set_all_agents},
+    {"work", "", show_work},
     {"transit", "SWITCH MICROSECONDS [QUEUE_DEPTH]", set_transit},
     {"kernel-cap", "on|off", set_kernel_cap},
     {"mode", "PORT MODE", set_link_mode},

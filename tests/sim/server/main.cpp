@@ -14,6 +14,7 @@ namespace {
 
 struct Arguments {
   Options options;
+  bool is_exact{};
   std::string capture_path;
   std::string fabric;
 };
@@ -21,7 +22,7 @@ struct Arguments {
 [[noreturn]] void bad_usage(std::string fault) {
   throw Error{{"usage", "weft-sim", std::move(fault),
                "Usage: weft-sim [--seed N] [--vary] [--invariants] [--spare-ports N] "
-               "[--pcap FILE] SHAPE|DUMP"}};
+               "[--exact] [--pcap FILE] SHAPE|DUMP"}};
 }
 
 std::uint64_t number_argument() {
@@ -31,10 +32,11 @@ std::uint64_t number_argument() {
 }
 
 Arguments read_arguments(int count, char** words) {
-  const std::array<option, 6> flags{{{"seed", required_argument, nullptr, 's'},
+  const std::array<option, 7> flags{{{"seed", required_argument, nullptr, 's'},
                                      {"vary", no_argument, nullptr, 'v'},
                                      {"invariants", no_argument, nullptr, 'i'},
                                      {"spare-ports", required_argument, nullptr, 'n'},
+                                     {"exact", no_argument, nullptr, 'e'},
                                      {"pcap", required_argument, nullptr, 'p'}}};
   Arguments arguments;
   Options& options = arguments.options;
@@ -44,6 +46,7 @@ Arguments read_arguments(int count, char** words) {
       case 'v': options.vary = true; break;
       case 'i': options.invariants = true; break;
       case 'n': options.spare_ports = static_cast<std::uint8_t>(number_argument()); break;
+      case 'e': arguments.is_exact = true; break;
       case 'p': arguments.capture_path = optarg; break;
       default: bad_usage("cannot follow its flags");
     }
@@ -66,7 +69,7 @@ void serve_fabric(const Arguments& arguments) {
       return true;
     };
   }
-  Server server{network};
+  Server server{network, arguments.is_exact};
   fmt::print("{}={}\n", protocol::socket_variable, server.socket_path());
   std::fflush(stdout);
   server.run();

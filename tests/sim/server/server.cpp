@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -22,10 +23,11 @@ constexpr Duration longest_lead = 2ms;
 
 }  // namespace
 
-Server::Server(Network& network)
+Server::Server(Network& network, bool is_exact)
     : network_{network},
       console_{network},
       clock_offset_{network.now() - Time::clock::now()},
+      lead_{is_exact ? Duration{} : longest_lead},
       folder_{std::filesystem::temp_directory_path() / "weft-sim-XXXXXX"} {
   const auto require = [this](bool worked) {
     if (worked) return;
@@ -41,6 +43,8 @@ Server::Server(Network& network)
   listener_ = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
   require(bind(listener_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
           listen(listener_, SOMAXCONN) == 0);
+
+  if (is_exact) prctl(PR_SET_TIMERSLACK, 1);
 
   sigset_t ending;
   sigemptyset(&ending);
@@ -60,7 +64,7 @@ void Server::catch_up() {
   const Time now = real_now();
   Clock& clock = network_.clock;
   clock.run_to(now);
-  while (clock.next() && *clock.next() <= now + longest_lead) clock.run_to(*clock.next());
+  while (clock.next() && *clock.next() <= now + lead_) clock.run_to(*clock.next());
 }
 
 bool Server::take_commands() {
@@ -85,9 +89,9 @@ void Server::run() {
       client.flush();
       watched.push_back({fd, static_cast<short>(POLLIN | (client.has_output() ? POLLOUT : 0))});
     }
-    const Duration wait = network_.clock.next().value_or(real_now() + 1s) - real_now();
-    poll(watched.data(), watched.size(),
-         static_cast<int>(std::clamp<Duration>(wait, 0s, 1s) / 1ms));
+    const Duration wait = network_.clock.next().value_or(Time::max()) - real_now();
+    const timespec patience{.tv_nsec = std::clamp<Duration>(wait, 0s, 500ms) / 1ns};
+    ppoll(watched.data(), watched.size(), &patience, nullptr);
     network_.clock.run_to(real_now());
 
     // Those that have gone come first, so that a successor finds their port free.

@@ -11,7 +11,8 @@ namespace weft::sim {
 class Server {
  public:
   // Listens on a Unix socket in a new temporary folder, which only this user can enter.
-  explicit Server(Network& network);
+  // With `is_exact`, no packet is delivered before its time.
+  Server(Network& network, bool is_exact);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
@@ -30,6 +31,7 @@ class Server {
   Console console_;
   Client::Table clients_;
   Duration clock_offset_;
+  Duration lead_;
   std::string folder_;
   std::string typed_;
   int listener_ = -1;
