@@ -9,7 +9,9 @@
 namespace weft::verify {
 namespace {
 
-constexpr unsigned bisection_rounds = 100;
+// A million flows give the mean to more digits than are shown.
+constexpr std::size_t most_bisection_rounds = 100;
+constexpr std::size_t most_bisection_flows = 1'000'000;
 constexpr std::size_t most_shifts = 256;
 
 struct Endpoint {
@@ -120,6 +122,37 @@ void summarise_links(const Fabric& fabric, const Channels& channels,
   if (links != 0) load.mean_link /= static_cast<double>(links);
 }
 
+// The earlier tables, for the switches and the hosts that are left.
+Lfts carried_over(const Routes& now, const Routes& before, std::span<const Endpoint> hosts) {
+  std::vector<std::optional<NodeId>> earlier_ids;
+  for (const NodeId at : now.fabric.switches()) {
+    earlier_ids.push_back(before.fabric.find_node(now.fabric[at].guid()));
+  }
+  Lfts old_tables{now.fabric, now.tables.top()};
+  for (const Endpoint& host : hosts) {
+    const auto port = before.fabric.find_port(now.fabric[host.port].guid);
+    const Lid lid = port ? before.addresses[*port].base : no_lid;
+    if (lid == no_lid) continue;
+    std::ranges::transform(earlier_ids, old_tables.toward(host.lid).begin(), [&](const auto& id) {
+      return id ? before.tables.exit(*id, lid) : no_route;
+    });
+  }
+  return old_tables;
+}
+
+// The ports that led to a switch, and no longer do.
+std::vector<std::pair<NodeId, PortNumber>> lost_exits(const Fabric& now, const Fabric& before) {
+  std::vector<std::pair<NodeId, PortNumber>> lost;
+  for (const NodeId at : now.switches()) {
+    for (const PortId port : before.cabled_ports(before.find_node(now[at].guid()).value())) {
+      const PortNumber number = before[port].number;
+      if (before.is_switch(before.far_node(port)) && !now[now.port(at, number)].is_cabled())
+        lost.emplace_back(at, number);
+    }
+  }
+  return lost;
+}
+
 }  // namespace
 
 Load measure_load(const Routes& routes) {
@@ -171,14 +204,15 @@ double measure_bisection(const Routes& routes) {
   const RouteWalker walker{routes};
   std::mt19937_64 random{1};
   auto receivers = senders;
+  const std::size_t rounds = std::min(most_bisection_rounds, most_bisection_flows / senders.size());
   double shares = 0;
-  for (unsigned round = 0; round < bisection_rounds; ++round) {
+  for (std::size_t round = 0; round < rounds; ++round) {
     seeded_shuffle(receivers, random);
     for (const unsigned flows : walker.flows_on_path(senders, receivers)) {
       if (flows != 0) shares += 1.0 / flows;
     }
   }
-  return shares / static_cast<double>(bisection_rounds * senders.size());
+  return shares / static_cast<double>(rounds * senders.size());
 }
 
 unsigned measure_shift(const Routes& routes, std::span<const PortId> host_order) {
@@ -202,20 +236,7 @@ unsigned measure_shift(const Routes& routes, std::span<const PortId> host_order)
 Churn measure_churn(const Routes& now, const Routes& before) {
   const auto hosts = endpoints(now, now.fabric.end_ports());
   const auto leaves = leaves_of(hosts, now.fabric.switches().size());
-  std::vector<std::optional<NodeId>> earlier_ids;
-  for (const NodeId at : now.fabric.switches()) {
-    earlier_ids.push_back(before.fabric.find_node(now.fabric[at].guid()));
-  }
-  Lfts old_tables{now.fabric, now.tables.top()};
-  for (const Endpoint& host : hosts) {
-    const auto port = before.fabric.find_port(now.fabric[host.port].guid);
-    const Lid lid = port ? before.addresses[*port].base : no_lid;
-    if (lid == no_lid) continue;
-    std::ranges::transform(earlier_ids, old_tables.toward(host.lid).begin(), [&](const auto& id) {
-      return id ? before.tables.exit(*id, lid) : no_route;
-    });
-  }
-
+  const Lfts old_tables = carried_over(now, before, hosts);
   const RouteWalker old_routes{{now.fabric, now.addresses, old_tables}};
   const RouteWalker new_routes{now};
   Churn churn;
@@ -233,6 +254,51 @@ Churn measure_churn(const Routes& now, const Routes& before) {
     }
   }
   return churn;
+}
+
+Damage measure_damage(const Routes& now, const Routes& before, const Load& load_before) {
+  const auto hosts = endpoints(now, now.fabric.end_ports());
+  const auto old_hosts = endpoints(before, before.fabric.end_ports());
+  // With a sender gone, the load toward every host has changed.
+  if (hosts.size() != old_hosts.size())
+    return {measure_churn(now, before).broken, measure_load(now).busiest_link};
+
+  const auto leaves = leaves_of(hosts, now.fabric.switches().size());
+  const auto old_leaves = leaves_of(old_hosts, before.fabric.switches().size());
+  const auto lost = lost_exits(now.fabric, before.fabric);
+  const Lfts old_tables = carried_over(now, before, hosts);
+  const RouteWalker intact{before};
+  const RouteWalker unrepaired{{now.fabric, now.addresses, old_tables}};
+  const RouteWalker repaired{now};
+  std::vector<std::uint64_t> pairs = load_before.pairs;
+  std::vector<std::uint64_t> added(repaired.channels().size());
+  std::vector<unsigned> path;
+  Damage damage;
+  for (std::size_t host = 0; host < hosts.size(); ++host) {
+    const auto exits = old_tables.toward(hosts[host].lid);
+    const auto is_taken = [&](const auto& exit) { return exits[raw(exit.first)] == exit.second; };
+    const auto new_exits = now.tables.toward(hosts[host].lid);
+    if (std::ranges::equal(exits, new_exits) && std::ranges::none_of(lost, is_taken)) continue;
+    for (std::size_t from = 0; from < leaves.size(); ++from) {
+      const auto [leaf, population] = leaves[from];
+      path.clear();
+      intact.walk(old_leaves[from].first, old_hosts[host], path);
+      for (const unsigned channel : path)
+        pairs[raw(intact.channels().port(before.fabric, channel))] -= population;
+      path.clear();
+      damage.broken += unrepaired.walk(leaf, hosts[host], path) ? 0 : 1;
+      path.clear();
+      repaired.walk(leaf, hosts[host], path);
+      for (const unsigned channel : path) added[channel] += population;
+    }
+  }
+  for (unsigned channel = 0; channel < added.size(); ++channel) {
+    if (added[channel] == 0) continue;
+    const PortKey exit = now.fabric.key(repaired.channels().port(now.fabric, channel));
+    pairs[raw(before.fabric.find_port(exit).value())] += added[channel];
+  }
+  damage.busiest_link = std::ranges::max(pairs);
+  return damage;
 }
 
 }  // namespace weft::verify

@@ -41,4 +41,12 @@ struct Churn {
 
 Churn measure_churn(const Routes& now, const Routes& before);
 
+struct Damage {
+  std::size_t broken{};          // as in Churn
+  std::uint64_t busiest_link{};  // as in Load
+};
+
+// After a repair around lost cables or switches. It follows only the routes that have changed.
+Damage measure_damage(const Routes& now, const Routes& before, const Load& load_before);
+
 }  // namespace weft::verify

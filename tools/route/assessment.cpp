@@ -172,8 +172,9 @@ WeakPoints find_weak_points(const Routed& routed, const verify::Load& load) {
   for (const PortId& failure : std::span{failures}.first(tried)) {
     const Aftermath after = after_failures(routed, {&failure, 1});
     WeakPoint& point = points.costly.emplace_back(weak_point(fabric, failure));
-    point.broken = verify::measure_churn(after.routed.view(), routed.view()).broken;
-    point.busiest_link = verify::measure_load(after.routed.view()).busiest_link;
+    const verify::Damage damage = verify::measure_damage(after.routed.view(), routed.view(), load);
+    point.broken = damage.broken;
+    point.busiest_link = damage.busiest_link;
     point.bisection = verify::measure_bisection(after.routed.view());
   }
   std::ranges::stable_sort(points.costly, std::greater{}, [](const WeakPoint& point) {

@@ -205,6 +205,28 @@ TEST(Repair, TheLossOfAnySwitchOfATreeMovesOnlyWhatItBroke) {
   }
 }
 
+TEST(Repair, ItsDamageIsTheSameWhetherAllRoutesAreFollowedOrOnlyTheChangedOnes) {
+  for (const char* shape : {"fat3 4", "torus 3 3 1 2", "fat2 4 2 3 2"}) {
+    Site site{shape, {.shuffle = true}};
+    const Routed whole{site};
+    const auto compare = [&] {
+      const Routed mended{site, whole};
+      site.restore_all();
+      const auto damage = verify::measure_damage(mended.view(), whole.view(), whole.load());
+      EXPECT_EQ(damage.broken, verify::measure_churn(mended.view(), whole.view()).broken) << shape;
+      EXPECT_EQ(damage.busiest_link, mended.load().busiest_link) << shape;
+    };
+    for (const PortKey cable : site.switch_cables()) {
+      site.unplug(cable);
+      compare();
+    }
+    for (const NodeId at : whole.fabric->switches()) {
+      site.switch_off((*whole.fabric)[at].guid());
+      compare();
+    }
+  }
+}
+
 TEST(Repair, MakesValidLftsOfRandomBytes) {
   std::mt19937 random{2};
   for (int round = 0; round < 300; ++round) {
