@@ -43,11 +43,13 @@ void Sweep::check_switch(PortKey port0) {
 
 // PortStateChange is cleared before the ports are read, so that no change can fall between the two.
 void Sweep::read_switch_ports(Guid node, bool skip_init) {
-  const auto read_ports = [=, this] {
+  const auto read_ports = [=, this, asked = window_.executor().now()] {
+    // Retries of the clear may still wait at the switch. These reads are served after them.
+    const bool was_retried = window_.executor().now() - asked >= window_.limits().timeout;
     for (unsigned number = 1; number <= draft_[node].info.port_count; ++number) {
       const PortKey key{node, static_cast<PortNumber>(number)};
       const bool about_to_be_armed = draft_[key].peer && draft_[key].info.state == PortState::init;
-      if (!skip_init || !about_to_be_armed) read_port(key);
+      if (!skip_init || !about_to_be_armed || was_retried) read_port(key);
     }
   };
   const SwitchInfo& info = draft_[node].switch_info;
