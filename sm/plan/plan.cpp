@@ -35,6 +35,18 @@ std::vector<PortId> avoided_cables(const Fabric& fabric, std::set<PortKey> place
   return {ends.begin(), ends.end()};
 }
 
+// Even a drained cable is a better way than a switch that may not know the way.
+void put_unprogrammable_last(const Fabric& fabric, const ExcludedDevices& exclusions,
+                             std::vector<PortId>& avoided) {
+  const auto takes_routes = [&](NodeId at) {
+    return std::ranges::count(exclusions.frozen_lfts, at) == 0 &&
+           std::ranges::count(exclusions.low_tops, at) == 0;
+  };
+  std::ranges::stable_partition(avoided, [&](PortId end) {
+    return takes_routes(fabric[end].node) && takes_routes(fabric.far_node(end));
+  });
+}
+
 void plan_addresses(Plan& plan, const Inputs& inputs) {
   const Fabric& fabric = *inputs.fabric;
   const config::SubnetSettings& subnet = inputs.config->subnet;
@@ -214,6 +226,7 @@ Plan make_plan(const Inputs& inputs) {
     avoided.insert(plan.leaking.begin(), plan.leaking.end());
     plan.avoided = avoided_cables(*inputs.fabric, std::move(avoided), *plan.exclusions);
     put_drained_last(*inputs.fabric, inputs.drained, plan.avoided);
+    put_unprogrammable_last(*inputs.fabric, *plan.exclusions, plan.avoided);
     plan_routes(plan, inputs, false);
     if (plan.multicast->clashes_with_unicast) plan_routes(plan, inputs, true);
     is_complete = true;

@@ -299,6 +299,40 @@ TEST(Races, AStandbyThatWasSweepingWhenItsPortCameUpSharesSoon) {
   EXPECT_TRUE(bed.network.run_until([&] { return !bed.other.disk.leases.empty(); }, 30s));
 }
 
+// The switch serves the retries of a clear of PortStateChange long after it has answered the first.
+TEST(Races, ALateRetryOfAClearDoesNotHideThatAHostHasRebooted) {
+  TwoSms bed;
+  bed.sm.config.access = bed.other.config.access = storage_partition("node0000[12]");
+  bed.start().sm.process->pause();
+  bed.other.kill();
+  sim::Port& host = bed.network.port("node00003");
+  sim::Device& leaf = *host.peer->device;
+  leaf.quirks = {
+      {.kind = sim::Quirk::Kind::slow, .attribute = attributes::switch_info, .time = 1s}};
+  bed.network.reboot(leaf);
+  bed.network.run_for(3s);
+  bed.sm.process->resume();
+  bed.network.run_for(2100ms);
+  bed.network.reboot(*host.device);
+  leaf.quirks.clear();
+
+  ASSERT_TRUE(bed.network.run_until([&] { return host.state == PortState::active; }, 5s, 1us));
+  EXPECT_THAT(host.pkeys, testing::Not(testing::Contains(PKey{0xFFFF})));
+}
+
+TEST(Races, ADrainedSwitchIsUsedBeforeOneThatTakesNoRoutes) {
+  Bed bed{"fat2 2 2 2"};
+  sim::Port& late = bed.network.port("node00004");
+  bed.network.pull(late);
+  bed.up().sm.drain(bed.network.port("spine2"));
+  bed.network.device("spine1").quirks = {
+      {.kind = sim::Quirk::Kind::refuses, .attribute = attributes::linear}};
+  bed.network.plug(late);
+  bed.network.run_for(10s);
+  EXPECT_TRUE(sim::reach(bed.sm.port, late));
+  EXPECT_THAT(text_of(bed.sm.status().problems), HasSubstr("spine2"));
+}
+
 TEST(Races, ACommandIsAnsweredThoughFaultySwitchesKeepTheRoundsGoing) {
   Bed bed{"fat2 2 2 2 2"};
   bed.up().network.device("spine2").quirks = {{.kind = sim::Quirk::Kind::refuses}};
