@@ -25,7 +25,8 @@ JsonOutline::JsonOutline(std::string_view text, std::size_t start, std::size_t m
     skip_blanks();
     if (!text_.substr(at_).starts_with('"')) refuse();
     const Json key = parse(take_value());
-    const std::string& word = JsonReader{key}.text();
+    const JsonReader reader{key};
+    const std::string& word = reader.text();
     expect(':');
     if (word == "nodes" && take('[')) {
       head_.set(word, Json::array());
