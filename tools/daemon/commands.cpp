@@ -36,11 +36,7 @@ class DaemonCommand final : public Command {
     const control::Reply reply =
         print_ == print_outcome ? ask_weftd(target_, arguments_.request, 10min, console)
                                 : ask_weftd_or_fabric(target_, arguments_.request, keys_, console);
-    // A host may be the master of only some of its subnets.
-    const auto refused = [](const auto& subnet) { return subnet.refusal.has_value(); };
-    if (!reply.subnets.empty() && std::ranges::all_of(reply.subnets, refused)) {
-      throw Error{*reply.subnets.front().refusal};
-    }
+    throw_if_all_refused(reply);
     if (console.wants_json()) {
       console.print(to_json(reply));
     } else {

@@ -94,10 +94,7 @@ class LeasesCommand final : public Command {
 
   Exit run(Console& console) override {
     control::Reply reply = ask_weftd(target_, {.command = "leases"}, 60s, console);
-    const auto refused = [](const auto& subnet) { return subnet.refusal.has_value(); };
-    if (!reply.subnets.empty() && std::ranges::all_of(reply.subnets, refused)) {
-      throw Error{*reply.subnets.front().refusal};
-    }
+    throw_if_all_refused(reply);
     for (control::SubnetReport& subnet : reply.subnets) {
       if (only_absent_ && subnet.leases)
         std::erase_if(*subnet.leases, [](const auto& lease) { return lease.present; });

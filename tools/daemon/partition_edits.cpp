@@ -85,10 +85,7 @@ class PartitionEditCommand final : public Command {
 
 Exit request_change(const DaemonTarget& target, const control::Request& request, Console& console) {
   const control::Reply reply = ask_weftd(target, request, 10min, console);
-  const auto refused = [](const auto& subnet) { return subnet.refusal.has_value(); };
-  if (!reply.subnets.empty() && std::ranges::all_of(reply.subnets, refused)) {
-    throw Error{*reply.subnets.front().refusal};
-  }
+  throw_if_all_refused(reply);
   if (console.wants_json()) {
     console.print(to_json(reply));
   } else {

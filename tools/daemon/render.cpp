@@ -273,6 +273,13 @@ void print_outcome(const control::SubnetReport& subnet, const DaemonArguments& a
   }
 }
 
+void throw_if_all_refused(const control::Reply& reply) {
+  const auto refused = [](const auto& subnet) { return subnet.refusal.has_value(); };
+  if (!reply.subnets.empty() && std::ranges::all_of(reply.subnets, refused)) {
+    throw Error{*reply.subnets.front().refusal};
+  }
+}
+
 void print_reply(const control::Reply& reply, PrintSubnet print, const DaemonArguments& arguments,
                  Console& console) {
   for (const Problem& note : reply.notes) console.note(to_string(note));

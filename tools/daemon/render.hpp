@@ -27,4 +27,7 @@ void print_reply(const control::Reply& reply, PrintSubnet print, const DaemonArg
 void print_problems(const std::vector<Problem>& problems, Console& console);
 void print_past_event(const control::PastEvent& event, Console& console);
 
+// One refusal is no error, as a host may be the master of only some of its subnets.
+void throw_if_all_refused(const control::Reply& reply);
+
 }  // namespace weft
