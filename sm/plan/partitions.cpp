@@ -247,6 +247,14 @@ class PartitionPlanner {
     }
   }
 
+  void report_not_configured(PortId port) {
+    grouped_.add(port, "partitions-not-configured",
+                 "gets only limited membership of the default partition, as another SM "
+                 "partitioned this fabric and Weft has no partitions configured",
+                 "Give weftd that SM's partitions, or open the fabric with a default partition in "
+                 "which all are full members.");
+  }
+
   void follow_fabric(const std::vector<PKeyEntitlement>& ceilings, const PKeysByPort& inherited) {
     const bool open = std::ranges::all_of(tables_, [](const auto& entry) {
       return holds_key(entry.second, full_default_key) ||
@@ -260,11 +268,8 @@ class PartitionPlanner {
       } else if (!open && !is_restored &&
                  (blank || (is_arriving(fabric_, port) && is_factory_table(table)))) {
         place_keys(table, std::array{default_partition});
-        grouped_.add(port, "partitions-not-configured",
-                     "gets only limited membership of the default partition, as another SM "
-                     "partitioned this fabric and Weft has no partitions configured",
-                     "Give weftd that SM's partitions, or open the fabric with a default partition "
-                     "in which all are full members.");
+        // With ceilings, partitions are configured but withheld, which has its own report.
+        if (ceilings.empty()) report_not_configured(port);
       }
       if (!ceilings.empty() && is_arriving(fabric_, port)) {
         for (PKey& key : table) {

@@ -194,6 +194,9 @@ TEST(SharedPolicy, WithKeysButNoSecretPartitionsAreWithheldAndDrainsAreShared) {
   EXPECT_EQ(bed.other.count("partitions-withheld"), 1U);
   EXPECT_TRUE(bed.is_member("node00002")) << "a reboot costs it nothing that it had";
   EXPECT_FALSE(bed.is_member("node00004"));
+  bed.network.reboot(bed.network.device("spine2"));
+  bed.network.run_for(2s);
+  EXPECT_EQ(bed.other.log("partitions-not-configured"), "");
   EXPECT_EQ(bed.other.disk.drained, std::set{bed.key_of("spine1")});
 }
 
