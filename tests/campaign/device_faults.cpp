@@ -119,13 +119,15 @@ void DeviceFaults::clear(std::size_t index) {
     }
   }
   // So does one that was going Active with its old MTU just as the device began to take a new one.
-  network_.clock.after(500ms, [this, &device, quirks = device.quirks] {
+  const auto reset_small_links = [this, &device, quirks = device.quirks] {
     for (sim::Port& port : device.ports) {
       if (quirks.empty() || !port.sends_data() || port.settings.mtu != Mtu::b256) continue;
       network_.pull(port);
       network_.plug(port);
     }
-  });
+  };
+  // The second time is for a master that was paused at the first.
+  for (const Duration wait : {500ms, 3000ms}) network_.clock.after(wait, reset_small_links);
   device.traits = found->second.traits;
   device.quirks.clear();
   device.transit_time = {};
