@@ -230,14 +230,7 @@ void StateManager::start_sa() {
             query_reads_.push_back({snapshot_->fabric, std::move(places), std::move(done)});
             request({});
           },
-      .rejoin =
-          [this](Guid port) {
-            const auto id = context_.fabric()->find_port(port);
-            if (!id || !takes_reregister((*context_.fabric())[*id])) return;
-            to_reregister_.insert(port);
-            awaits_rejoins_ = true;
-            request({});
-          },
+      .rejoin = [this](Guid port) { ask_to_rejoin(port); },
       .registered = [this](Guid port) { view_sender_.on_registered(port); }};
   if (copied_view_.has_adopted_tables()) audit_.start();
   sa::InheritedMembers inherited{context_.stored().aliases, context_.stored().mlids};
@@ -250,6 +243,26 @@ void StateManager::start_sa() {
   inherited.busy = takeover_.inherit(plan::members_found(*context_.fabric(), cache_->tables));
   sa_ = std::make_unique<sa::Server>(context_.transport, context_.window, hooks,
                                      std::move(inherited));
+}
+
+void StateManager::ask_to_rejoin(Guid port) {
+  const auto id = context_.fabric()->find_port(port);
+  if (!id || !takes_reregister((*context_.fabric())[*id])) return;
+  to_reregister_.insert(port);
+  awaits_rejoins_ = true;
+  request({});
+}
+
+// The SA drops a port whose P_Keys are unknown from its groups, and the host cannot tell.
+void StateManager::welcome_back_unserved() {
+  const Fabric& fabric = *plan()->fabric;
+  std::set<Guid> unserved;
+  for (const PortId port : plan()->partitions->unknown) {
+    if (in_service(fabric, port)) unserved.insert(fabric[port].guid);
+  }
+  for (const Guid port : std::exchange(unserved_, unserved)) {
+    if (!unserved.contains(port)) ask_to_rejoin(port);
+  }
 }
 
 RoundPlanner::Job StateManager::next_job() {
@@ -395,6 +408,7 @@ void StateManager::finish_round(bool was_own_link_reset) {
   SmpWriter::Result result = std::exchange(writer_, nullptr)->result();
   result.cut_short |= was_own_link_reset;
   for (const Guid port : result.reregistered) to_reregister_.erase(port);
+  welcome_back_unserved();
   const Fabric& fabric = *context_.fabric();
   for (const auto& [fault, failure] : result.failures) {
     cache_->read_again(fabric[fabric.end_port_of(*fabric.find_port(fault.port))].guid);

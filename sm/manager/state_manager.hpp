@@ -77,6 +77,8 @@ class StateManager {
   void distrust_tables(PortKey end_port);
   void sweep_again();
   void start_sa();
+  void ask_to_rejoin(Guid port);
+  void welcome_back_unserved();
   void make_plan();
   void note_changes(std::vector<Problem> changes, const ConfigPointer& before);
   void start_over();
@@ -105,6 +107,7 @@ class StateManager {
   std::shared_ptr<const sa::Snapshot> snapshot_;
   std::deque<QueryRead> query_reads_;
   std::set<Guid> to_reregister_;  // the ports that are due a ClientReregister
+  std::set<Guid> unserved_;       // in service, with P_Keys that are not known
   bool awaits_rejoins_{};         // the round has changed groups, whose members the next one tells
   std::function<bool(const SmpWriter::Result&)> must_undo_;
   std::shared_ptr<const plan::Plan> plan_to_return_to_;

@@ -320,6 +320,27 @@ TEST(Races, ALateRetryOfAClearDoesNotHideThatAHostHasRebooted) {
   EXPECT_THAT(host.pkeys, testing::Not(testing::Contains(PKey{0xFFFF})));
 }
 
+TEST(Races, AHostThatLostItsGroupsWhileItsPKeysWereUnreadableJoinsThemAgain) {
+  TwoSms bed;
+  bed.sm.config.access = bed.other.config.access = storage_partition("node*");
+  const auto hosts = sim::start_hosts(bed.network, {.interfaces = {PKey{2}}});
+  bed.start().network.run_for(3s);
+  bed.sm.process->pause();
+  bed.other.kill();
+  bed.network.reboot(bed.network.device("spine2"));  // so that all tables are read again
+  sim::Device& host = bed.network.device("node00003");
+  host.quirks = {{.kind = sim::Quirk::Kind::drops, .attribute = attributes::pkeys, .gets = true}};
+  bed.network.run_for(10s);
+  bed.sm.process->resume();
+  ASSERT_TRUE(bed.network.run_until([&] { return bed.sm.count("pkeys-unknown") > 0; }, 30s))
+      << bed.sm.log();
+
+  host.quirks.clear();
+  bed.network.run_for(40s);
+  const Lid group = hosts.front().groups().at(sim::broadcast_group(PKey{2})).mlid;
+  EXPECT_EQ(sim::flood(hosts.front().port(), group, PKey{2}).size(), hosts.size() - 1);
+}
+
 TEST(Races, ADrainedSwitchIsUsedBeforeOneThatTakesNoRoutes) {
   Bed bed{"fat2 2 2 2"};
   sim::Port& late = bed.network.port("node00004");
