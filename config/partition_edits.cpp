@@ -177,7 +177,7 @@ void read_edit_entry(const JsonReader& entry, PartitionEdits& edits) {
     return;
   }
   const auto key = entry["pkey"].as<PKey>();
-  const std::string& name = entry["name"].text();
+  const std::string name = entry["name"].text();
   if (!is_valid(key) || is_full_member(key) || name.empty() || name.size() > 4 * longest_name ||
       edits.partitions.size() > 2 * most_edited_partitions) {
     entry.refuse();

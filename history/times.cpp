@@ -138,7 +138,8 @@ std::optional<chrono::minutes> take_zone(std::string_view& whole) {
   if (take_text(whole, "z") || take_text(whole, "utc")) return 0min;
   std::string_view text = whole;
   const bool is_west = take_text(text, "-");
-  const auto hours = is_west || take_text(text, "+") ? take_digits(text, 2) : std::nullopt;
+  if (!is_west && !take_text(text, "+")) return std::nullopt;
+  const auto hours = take_digits(text, 2);
   take_text(text, ":");
   const unsigned minutes = take_digits(text, 2).value_or(0);
   if (!hours || *hours > 14 || minutes > 59) return std::nullopt;
