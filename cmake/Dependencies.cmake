@@ -25,5 +25,5 @@ if(WEFT_PORTABLE)
   list(TRANSFORM archive_LINK_LIBRARIES REPLACE "[.]so$" ".a")
   find_library(ICONV_LIBRARY iconv REQUIRED)
   set_target_properties(PkgConfig::archive PROPERTIES INTERFACE_LINK_LIBRARIES
-                        "${archive_LINK_LIBRARIES};${ICONV_LIBRARY};PkgConfig::zlib")
+                        "-Wl,--gc-sections;${archive_LINK_LIBRARIES};${ICONV_LIBRARY};PkgConfig::zlib")
 endif()
