@@ -176,7 +176,8 @@ void StateManager::read_tables() {
   }
   auto places = retries_.worth_reading(fabric, cache_->blocks_to_read(fabric, *context_.config()));
   std::erase_if(places, [&](BlockPlace place) {
-    return known_block(fabric, cache_->tables, place) != nullptr;
+    return (place.table == Table::mft && copied_view_.knows_mfts()) ||
+           known_block(fabric, cache_->tables, place) != nullptr;
   });
   reader_.read(fabric, std::move(places), cache_->tables, [this] {
     if (retries_.note_unanswered(*context_.fabric(), reader_.unanswered(), context_.now())) {

@@ -77,6 +77,7 @@ bool ViewTakeover::adopt(DeviceCache& cache) {
   }
   keep_samples(fabric, cache.tables);
   routes_.are_written = true;
+  has_mfts_ = copied->mfts_hold;
   return true;
 }
 

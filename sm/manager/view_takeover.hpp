@@ -27,6 +27,8 @@ class ViewTakeover {
   bool adopt(DeviceCache& cache);
   bool check_samples(DeviceCache& cache);
 
+  // The last master did not need the MFT blocks that its view lacks, so they are not read either.
+  [[nodiscard]] bool knows_mfts() const { return has_mfts_ && routes_.are_written; }
   [[nodiscard]] bool has_adopted_tables() const { return routes_.are_written; }
   sa::RegistrationsByPort take_registrations() { return std::exchange(registrations_, {}); }
   plan::InheritedRoutes take_routes() { return std::exchange(routes_, {}); }
@@ -40,7 +42,7 @@ class ViewTakeover {
   plan::InheritedRoutes routes_;
   sa::RegistrationsByPort registrations_;
   std::vector<std::pair<TableCache::Change, Block>> samples_;
-  bool has_checked_{};
+  bool has_checked_{}, has_mfts_{};
 };
 
 }  // namespace weft::sm

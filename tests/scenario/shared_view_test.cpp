@@ -62,7 +62,11 @@ void subscribe_to_all(Bed& bed, sim::Port& host) {
 }
 
 TEST(SharedView, ATakeoverSendsAtMostFourPacketsForEachEndPort) {
-  Bed bed{"fat3 8", {}};
+  // Without a MulticastFDBTop, nothing but the copy tells which MFT blocks are in use.
+  const auto adjust = [](sim::Device& device) {
+    device.traits.multicast_top = device.index % 2 == 0;
+  };
+  Bed bed{"fat3 8", {.adjust = adjust}};
   Sm other{bed.network, *bed.network.host_ports().back()};
   bed.sm.config.access = other.config.access = storage_partition("node0000[23]");
   bed.sm.config.qos.enabled = other.config.qos.enabled = true;
