@@ -1,4 +1,4 @@
-"""A newcomer's first `./dev run`, as a plain user with sudo, in a fresh Debian 12 and 13.
+"""A newcomer's first `./dev run`, as a plain user with sudo, in a fresh Debian 13.
 
 It includes installing the packages, and ends when a command has run in the lab.
 """
@@ -13,8 +13,8 @@ from tests.packaging.roots import FreshRoot, can_make_roots
 EDITED = "sm/manager/election.cpp"
 
 
-def newcomers_machine(bench: Bench, release: str) -> FreshRoot:
-    root = FreshRoot(bench.folder / release, release)
+def newcomers_machine(bench: Bench) -> FreshRoot:
+    root = FreshRoot(bench.folder / "root", "trixie")
     root.install("git", "sudo")
     root.run("useradd -m newcomer; echo 'newcomer ALL=NOPASSWD: ALL' >/etc/sudoers.d/newcomer")
     checkout = root.folder / "home/newcomer/weft"
@@ -33,11 +33,8 @@ def run(bench: Bench) -> None:
     if not can_make_roots():
         print("Skipped: a fresh Debian root is made by root, on Debian.\n")
         return
-    rows = []
-    for release in ["trixie"] if bench.small else ["bookworm", "trixie"]:
-        root = newcomers_machine(bench, release)
-        times = [seconds_to_run(root), seconds_to_run(root)]
-        times += [seconds_to_run(root, f"echo using Edit{n} = int\\; >>{EDITED}") for n in (1, 2)]
-        rows.append([release, *map(figure, times)])
+    root = newcomers_machine(bench)
+    times = [seconds_to_run(root), seconds_to_run(root)]
+    times += [seconds_to_run(root, f"echo using Edit{n} = int\\; >>{EDITED}") for n in (1, 2)]
     headings = ["first run, s", "again", "after a source's first edit", "after its next"]
-    print_table(["", *headings], rows)
+    print_table(headings, [list(map(figure, times))])
