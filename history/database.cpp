@@ -24,6 +24,10 @@ std::string uri_for_reading(const std::string& path) {
   uri.replace(std::string_view{"file://"}.size(), 3, "/");
   std::error_code ignored;
   const std::filesystem::path file = std::filesystem::canonical(path, ignored);
+  // A writer that was killed may leave a log of only its header, which such a reader cannot open.
+  constexpr std::uintmax_t log_header_bytes = 32;
+  if (std::filesystem::file_size(file.string() + "-wal", ignored) == log_header_bytes)
+    return uri + "?immutable=1";
   if (std::filesystem::exists(file.string() + "-shm", ignored)) return uri + "?readonly_shm=1";
   const bool has_log = std::filesystem::exists(file.string() + "-wal", ignored);
   return has_log || ::access(file.parent_path().c_str(), W_OK) == 0 ? uri : uri + "?immutable=1";

@@ -178,6 +178,20 @@ TEST_F(History, LosesAtMostTheLastSampleWhenTheWriterIsKilled) {
   EXPECT_THAT(reports, IsEmpty());
 }
 
+TEST_F(History, IsReadAfterAWriterWasKilledWithOnlyTheHeaderOfItsLogWritten) {
+  run(5min, 1min);
+  restart();
+  {
+    Database writer{path, Database::Access::write};
+    writer.execute("PRAGMA wal_checkpoint(TRUNCATE); CREATE TABLE unfinished (x)");
+    for (const char* part : {"", "-wal", "-shm"})
+      std::filesystem::copy_file(path + part, folder + "/killed.db" + part);
+  }
+  path = folder + "/killed.db";
+  std::filesystem::resize_file(path + "-wal", 32);
+  EXPECT_EQ(seconds_known(), 300);
+}
+
 TEST_F(History, KeepsAllButTheLastSampleWhenTheFileCannotGrow) {
   run(10min, 1min);
   rlimit usual{};
