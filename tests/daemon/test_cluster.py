@@ -136,11 +136,12 @@ def test_each_end_logs_once_that_its_cable_went_down_and_came_up(cluster_of):
     cluster = cluster_of(Cabling.ring(3))
     cluster.wait_until_whole()
     cable = cluster.cabling.cables[0]
+    hosts = [cluster.hosts[end.host] for end in cable]
     cluster.pull(cable[0])
-    cluster.wait_for(f"cable-lost {named(cable)}")
+    for host in hosts:
+        host.wait_for_log("has no link")
     cluster.plug(cable[0])
     cluster.wait_until_whole()
-    hosts = [cluster.hosts[end.host] for end in cable]
 
     def told(host, *codes):
         return [one["code"] for one in host.ask("events")["events"] if one["code"] in codes]
