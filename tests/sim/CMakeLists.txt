@@ -2,8 +2,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_sim STATIC ${sources})
 target_compile_options(weft_sim PRIVATE -O2)
-# What clang optimises cannot be linked to a libfmt 9 that g++ has built.
-target_compile_definitions(weft_sim PRIVATE $<$<CXX_COMPILER_ID:Clang>:FMT_HEADER_ONLY>)
 target_link_libraries(weft_sim PUBLIC weft_fabric weft_mad)
 
 file(GLOB server_sources CONFIGURE_DEPENDS server/*.cpp)
