@@ -4,6 +4,28 @@
 #include <unordered_set>
 
 namespace weft {
+namespace {
+
+// Stores PortInfos in the order of their ports. One that equals a recent one is not stored again.
+class PortInfoStore {
+ public:
+  const PortInfo& add(const PortInfo& info) {
+    auto* const found = std::ranges::find_if(
+        recent_, [&](const PortInfo* other) { return other != nullptr && *other == info; });
+    auto* const used = found != recent_.end() ? found : recent_.end() - 1;
+    if (used != found) *used = &all_->emplace_back(info);
+    std::rotate(recent_.begin(), used, used + 1);
+    return *recent_.front();
+  }
+  [[nodiscard]] std::shared_ptr<const std::deque<PortInfo>> all() const { return all_; }
+
+ private:
+  std::shared_ptr<std::deque<PortInfo>> all_ = std::make_shared<std::deque<PortInfo>>();
+  // The latest first. A switch has ports that are down, to hosts, and to other switches.
+  std::array<const PortInfo*, 4> recent_{};
+};
+
+}  // namespace
 
 Draft::Draft(const Fabric& fabric) {
   for (const NodeId id : fabric.nodes()) static_cast<Node&>(add(fabric[id].info)) = fabric[id];
@@ -83,14 +105,26 @@ void Draft::disconnect(PortKey port) {
   }
 }
 
-void Draft::update(Fabric& fabric) const {
+Fabric Draft::updated(const Fabric& old) const {
+  Fabric fabric;
+  fabric.nodes_ = old.nodes_;
+  fabric.end_ports_ = old.end_ports_;
+  fabric.ports_by_guid_ = old.ports_by_guid_;
+  fabric.switch_count_ = old.switch_count_;
+  fabric.origin_ = old.origin_;
+  fabric.ports_.reserve(old.ports_.size());
+  PortInfoStore infos;
   for (Node& node : fabric.nodes_) {
     const DraftNode& known = nodes_.at(node.guid());
     node.switch_info = known.switch_info;
-    for (std::uint32_t id = raw(node.first_port); const DraftPort& port : known.ports) {
-      fabric.ports_[id++].info = port.info;
+    for (const DraftPort& now : known.ports) {
+      const Port& port = old.ports_[fabric.ports_.size()];
+      fabric.ports_.push_back({port.node, port.number, port.gap, port.peer, port.guid,
+                               port.duplicate, infos.add(now.info)});
     }
   }
+  fabric.port_infos_ = infos.all();
+  return fabric;
 }
 
 Fabric Draft::build() const {
@@ -118,6 +152,7 @@ Fabric Draft::build() const {
   };
 
   fabric.ports_.reserve(port_count);
+  PortInfoStore infos;
   for (const NodeId node : fabric.nodes()) {
     std::uint8_t number = 0;
     for (const DraftPort& port : sorted[raw(node)]->ports) {
@@ -131,9 +166,10 @@ Fabric Draft::build() const {
                                .peer = id_of(port.peer),
                                .guid = port.guid,
                                .duplicate = port.duplicate,
-                               .info = port.info});
+                               .info = infos.add(port.info)});
     }
   }
+  fabric.port_infos_ = infos.all();
   std::ranges::sort(fabric.ports_by_guid_);
   fabric.origin_ = id_of(origin);
   return fabric;

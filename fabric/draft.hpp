@@ -55,9 +55,8 @@ class Draft {
   }
 
   [[nodiscard]] Fabric build() const;
-  // Brings a fabric that was built from this wiring up to date in its ports' and switches'
-  // attributes. Only its owner can do that, and it spares a large one a second copy.
-  void update(Fabric& fabric) const;
+  // A fabric that was built from this wiring, with the present PortInfo and SwitchInfo.
+  [[nodiscard]] Fabric updated(const Fabric& old) const;
 
   std::optional<PortKey> origin;
 

@@ -7,6 +7,8 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -38,9 +40,9 @@ struct Port {
   PortNumber number{};
   Gap gap{};
   PortId peer = no_port;
-  Guid guid{};       // end ports only: port 0 of a switch, and the seen ports of other nodes
-  Guid duplicate{};  // with duplicate_guid or other_plane, the GUID that the far end claims
-  PortInfo info;
+  Guid guid{};           // end ports only: port 0 of a switch, and the seen ports of other nodes
+  Guid duplicate{};      // with duplicate_guid or other_plane, the GUID that the far end claims
+  const PortInfo& info;  // kept by the Fabric
 
   [[nodiscard]] bool is_cabled() const { return peer != no_port; }
   [[nodiscard]] bool is_end_port() const { return guid != Guid{}; }
@@ -85,6 +87,14 @@ class IdRange {
 
 class Fabric {
  public:
+  Fabric() = default;
+  Fabric(const Fabric&) = default;
+  Fabric(Fabric&&) = default;
+  // A Port cannot be assigned, so neither can a vector of them be copied over another.
+  Fabric& operator=(const Fabric& other) { return *this = Fabric{other}; }
+  Fabric& operator=(Fabric&&) = default;
+  ~Fabric() = default;
+
   const Node& operator[](NodeId id) const { return nodes_[raw(id)]; }
   const Port& operator[](PortId id) const { return ports_[raw(id)]; }
   [[nodiscard]] const Node& node_of(PortId id) const { return (*this)[(*this)[id].node]; }
@@ -142,6 +152,8 @@ class Fabric {
 
   std::vector<Node> nodes_;
   std::vector<Port> ports_;
+  // Most ports of a switch have the same PortInfo, which is stored once.
+  std::shared_ptr<const std::deque<PortInfo>> port_infos_;
   std::vector<PortId> end_ports_;
   std::vector<std::pair<Guid, PortId>> ports_by_guid_;
   std::size_t switch_count_{};

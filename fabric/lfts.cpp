@@ -11,7 +11,7 @@ Lfts::Lfts(const Fabric& fabric, Lid top)
 
 Lfts Lfts::from(const Fabric& fabric, const TableCache& cache, Lid top) {
   Lfts tables{fabric, top};
-  std::vector<std::span<const std::optional<Block>>> blocks;
+  std::vector<CachedLft> blocks;
   for (const NodeId id : fabric.switches()) {
     blocks.push_back(cache.lft(fabric[fabric[id].first_port].guid));
   }
@@ -19,12 +19,11 @@ Lfts Lfts::from(const Fabric& fabric, const TableCache& cache, Lid top) {
   for (unsigned index = 0; index < blocks_up_to(top); ++index) {
     const unsigned first = index * lids_per_block;
     for (const NodeId id : fabric.switches()) {
-      const auto own = blocks[raw(id)];
-      if (index >= own.size() || !own[index]) continue;
+      const Block* block = blocks[raw(id)][index];
+      if (block == nullptr) continue;
       const unsigned last = raw(std::min(top, fabric[id].switch_info.settings.linear_top));
       for (unsigned lid = first; lid <= last && lid < first + lids_per_block; ++lid) {
-        tables.exits_[lid * tables.switch_count_ + raw(id)] =
-            PortNumber{(*own[index])[lid - first]};
+        tables.exits_[lid * tables.switch_count_ + raw(id)] = PortNumber{(*block)[lid - first]};
       }
     }
   }
@@ -33,9 +32,13 @@ Lfts Lfts::from(const Fabric& fabric, const TableCache& cache, Lid top) {
 
 Block Lfts::block(NodeId at, unsigned index) const {
   Block bytes;
-  for (unsigned offset = 0; offset < lids_per_block; ++offset) {
-    bytes[offset] = raw(exit(at, static_cast<Lid>(index * lids_per_block + offset)));
-  }
+  bytes.fill(raw(no_route));
+  const std::size_t first = std::size_t{index} * lids_per_block;
+  const std::size_t end = std::min<std::size_t>(first + lids_per_block, raw(top_) + 1U);
+  const PortNumber* const exits = exits_.data();
+  const std::size_t stride = switch_count_;
+  for (std::size_t lid = first; lid < end; ++lid)
+    bytes[lid - first] = raw(exits[lid * stride + raw(at)]);
   return bytes;
 }
 

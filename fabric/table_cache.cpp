@@ -1,24 +1,33 @@
 #include "fabric/table_cache.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace weft {
+namespace {
 
-const Block* TableCache::find(Guid device, Table table, std::uint32_t modifier) const {
-  if (table == Table::lft) {
-    const auto blocks = lft(device);
-    return modifier < blocks.size() && blocks[modifier] ? &*blocks[modifier] : nullptr;
-  }
-  const auto found = devices_.find(device);
-  if (found == devices_.end()) return nullptr;
-  const auto block = found->second.others.find({table, modifier});
-  return block == found->second.others.end() ? nullptr : &block->second;
+// The first of a device's other blocks that is at this place or after it.
+auto first_from(auto& others, Table table, std::uint32_t modifier) {
+  return std::ranges::lower_bound(others, std::pair{table, modifier}, {},
+                                  [](const auto& block) { return block.place; });
 }
 
-std::span<const std::optional<Block>> TableCache::lft(Guid device) const {
+}  // namespace
+
+const Block* TableCache::find(Guid device, Table table, std::uint32_t modifier) const {
+  if (table == Table::lft) return lft(device)[modifier];
   const auto found = devices_.find(device);
-  if (found == devices_.end()) return {};
-  return found->second.lft;
+  if (found == devices_.end()) return nullptr;
+  const auto& others = found->second.others;
+  const auto block = first_from(others, table, modifier);
+  const bool is_there = block != others.end() && block->place == std::pair{table, modifier};
+  return is_there ? pool_.find(block->id) : nullptr;
+}
+
+CachedLft TableCache::lft(Guid device) const {
+  const auto found = devices_.find(device);
+  if (found == devices_.end()) return {pool_, {}};
+  return {pool_, found->second.lft};
 }
 
 std::vector<std::pair<std::uint32_t, const Block*>> TableCache::blocks(Guid device,
@@ -27,40 +36,40 @@ std::vector<std::pair<std::uint32_t, const Block*>> TableCache::blocks(Guid devi
   const auto found = devices_.find(device);
   if (found == devices_.end()) return known;
   const auto& others = found->second.others;
-  for (auto block = others.lower_bound({table, 0});
-       block != others.end() && block->first.first == table; ++block) {
-    known.emplace_back(block->first.second, &block->second);
+  for (auto block = first_from(others, table, 0);
+       block != others.end() && block->place.first == table; ++block) {
+    if (const Block* bytes = pool_.find(block->id)) known.emplace_back(block->place.second, bytes);
   }
   return known;
 }
 
+BlockPool::Id& TableCache::Device::slot(Table table, std::uint32_t modifier) {
+  if (table == Table::lft) {
+    if (modifier >= lft.size()) lft.resize(modifier + 1);
+    return lft[modifier];
+  }
+  const auto block = first_from(others, table, modifier);
+  if (block != others.end() && block->place == std::pair{table, modifier}) return block->id;
+  return others.insert(block, {{table, modifier}})->id;
+}
+
 void TableCache::store(Guid device, Table table, std::uint32_t modifier, const Block& bytes) {
   note({device, table, modifier});
-  Device& tables = devices_[device];
-  if (table == Table::lft) {
-    // In small steps: these are the bulk of an SM's memory, and doubling would waste up to half.
-    constexpr std::size_t step = 8;
-    if (modifier >= tables.lft.capacity()) tables.lft.reserve(modifier + step);
-    if (modifier >= tables.lft.size()) tables.lft.resize(modifier + 1);
-    tables.lft[modifier] = bytes;
-  } else {
-    tables.others[{table, modifier}] = bytes;
-  }
+  pool_.release(std::exchange(devices_[device].slot(table, modifier), pool_.add(bytes)));
 }
 
 void TableCache::forget(Guid device, Table table, std::uint32_t modifier) {
-  const auto found = devices_.find(device);
-  if (found == devices_.end()) return;
+  if (find(device, table, modifier) == nullptr) return;
   note({device, table, modifier});
-  if (table != Table::lft) {
-    found->second.others.erase({table, modifier});
-  } else if (modifier < found->second.lft.size()) {
-    found->second.lft[modifier].reset();
-  }
+  pool_.release(std::exchange(devices_[device].slot(table, modifier), {}));
 }
 
 void TableCache::forget(Guid device) {
-  if (devices_.erase(device) > 0) note({device});
+  const auto gone = devices_.extract(device);
+  if (!gone) return;
+  note({device});
+  for (const BlockPool::Id id : gone.mapped().lft) pool_.release(id);
+  for (const OtherBlock& block : gone.mapped().others) pool_.release(block.id);
 }
 
 void TableCache::log_changes(std::size_t most) {

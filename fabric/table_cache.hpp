@@ -4,12 +4,12 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
+#include "fabric/block_pool.hpp"
 #include "fabric/fabric.hpp"
 
 namespace weft {
@@ -43,6 +43,23 @@ struct BlockWrite {
 // Writes that are safe in any order. All are answered before the next wave starts.
 using Wave = std::vector<BlockWrite>;
 
+// A view of one switch's LFT blocks, which lasts until the cache changes.
+class CachedLft {
+ public:
+  CachedLft(const BlockPool& pool, std::span<const BlockPool::Id> ids) : pool_{&pool}, ids_{ids} {}
+
+  // Null if the block is unknown.
+  const Block* operator[](std::size_t index) const {
+    return index < ids_.size() ? pool_->find(ids_[index]) : nullptr;
+  }
+  // No block from this index on is known.
+  [[nodiscard]] std::size_t size() const { return ids_.size(); }
+
+ private:
+  const BlockPool* pool_;
+  std::span<const BlockPool::Id> ids_;
+};
+
 class TableCache {
  public:
   // A block that was stored or forgotten.
@@ -60,7 +77,7 @@ class TableCache {
     return find(fabric[place.device].guid, place.table, place.modifier);
   }
   // A switch's LFT blocks, by index, for loops that cannot afford a look-up for each.
-  [[nodiscard]] std::span<const std::optional<Block>> lft(Guid device) const;
+  [[nodiscard]] CachedLft lft(Guid device) const;
   // Every known block of any other table, with its modifier, in the modifiers' order.
   [[nodiscard]] std::vector<std::pair<std::uint32_t, const Block*>> blocks(Guid device,
                                                                            Table table) const;
@@ -78,13 +95,22 @@ class TableCache {
   [[nodiscard]] Wave stale(const Fabric& fabric, std::span<const BlockWrite> wanted) const;
 
  private:
+  struct OtherBlock {
+    std::pair<Table, std::uint32_t> place;  // with the modifier
+    BlockPool::Id id{};
+  };
+
   struct Device {
-    std::vector<std::optional<Block>> lft;
-    std::map<std::pair<Table, std::uint32_t>, Block> others;
+    std::vector<BlockPool::Id> lft;
+    std::vector<OtherBlock> others;  // sorted by place
+
+    // Adds one that is Id::none, if there is none.
+    BlockPool::Id& slot(Table table, std::uint32_t modifier);
   };
 
   void note(const Change& change);
 
+  BlockPool pool_;
   std::unordered_map<Guid, Device> devices_;
   std::vector<Change> log_;
   std::size_t log_room_{};

@@ -20,8 +20,9 @@ std::set<unsigned> lids_routed_through(const DiagnosisContext& context, PortId p
   const unsigned top = raw(fabric.node_of(port).switch_info.settings.linear_top);
   std::set<unsigned> lids;
   for (unsigned lid = 1; lid <= top && lid / lids_per_block < blocks.size(); ++lid) {
-    const auto& block = blocks[lid / lids_per_block];
-    if (block && (*block)[lid % lids_per_block] == raw(fabric[port].number)) lids.insert(lid);
+    const Block* block = blocks[lid / lids_per_block];
+    if (block != nullptr && (*block)[lid % lids_per_block] == raw(fabric[port].number))
+      lids.insert(lid);
   }
   return lids;
 }

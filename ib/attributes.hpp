@@ -126,6 +126,7 @@ struct PortInfo {
   std::uint8_t guid_capacity{};
   Block bytes{};  // as read, M_Key included; all zero if it came from a dump
 
+  bool operator==(const PortInfo&) const = default;
   [[nodiscard]] bool link_is_up() const { return state >= PortState::init; }
 };
 

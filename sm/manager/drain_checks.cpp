@@ -59,8 +59,7 @@ bool knows_forwarding(const plan::Plan& plan, const TableCache& tables, NodeId a
   const SwitchInfo& info = fabric[at].switch_info;
   const auto blocks = tables.lft(fabric[fabric[at].first_port].guid);
   for (unsigned index = 0; index < blocks_up_to(plan.addresses->top()); ++index) {
-    const bool is_known = index < blocks.size() && blocks[index];
-    if (!is_known && index * lids_per_block < info.linear_capacity) return false;
+    if (blocks[index] == nullptr && index * lids_per_block < info.linear_capacity) return false;
   }
   return std::ranges::all_of(plan.multicast->groups, [&](const auto& group) {
     return mlid_index(group.first) >= info.multicast_capacity ||

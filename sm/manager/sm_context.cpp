@@ -145,9 +145,7 @@ TopologyChanges SmContext::refresh() {
 
 void SmContext::note_writes(const Fabric& planned) {
   fabric_.reset();  // first, so that a large fabric is not in memory once more
-  Fabric next = planned;
-  discovery.knowledge().draft.update(next);
-  fabric_ = std::make_shared<const Fabric>(std::move(next));
+  fabric_ = std::make_shared<const Fabric>(discovery.knowledge().draft.updated(planned));
 }
 
 const Port* SmContext::local_port() const {

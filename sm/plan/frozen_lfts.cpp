@@ -14,7 +14,7 @@ bool copy_cached_lft(const Fabric& fabric, const TableCache& cache, NodeId at, L
   bool is_whole = true;
   for (unsigned lid = 1; lid <= raw(tables.top()); ++lid) {
     const unsigned index = lid / lids_per_block;
-    const bool is_known = index < blocks.size() && blocks[index];
+    const bool is_known = blocks[index] != nullptr;
     tables.toward(static_cast<Lid>(lid))[raw(at)] =
         is_known ? PortNumber{(*blocks[index])[lid % lids_per_block]} : no_route;
     is_whole = is_whole && is_known;

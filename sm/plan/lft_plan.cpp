@@ -17,7 +17,7 @@ routing::RoutesView view_of(const LftPlan& plan) {
 
 std::size_t count_changed_entries(const LftPlan& plan, const TableCache& cache) {
   const Fabric& fabric = *plan.fabric;
-  std::vector<std::span<const std::optional<Block>>> blocks;
+  std::vector<CachedLft> blocks;
   for (const NodeId at : fabric.switches()) {
     blocks.push_back(cache.lft(fabric[fabric[at].first_port].guid));
   }
@@ -26,8 +26,8 @@ std::size_t count_changed_entries(const LftPlan& plan, const TableCache& cache) 
   std::size_t count = 0;
   for (unsigned index = 0; index < blocks_up_to(plan.tables.top()); ++index) {
     for (const NodeId at : fabric.switches()) {
-      const auto own = blocks[raw(at)];
-      const Block& old = index < own.size() && own[index] ? *own[index] : empty;
+      const Block* cached = blocks[raw(at)][index];
+      const Block& old = cached != nullptr ? *cached : empty;
       const Block wanted = plan.tables.block(at, index);
       for (unsigned offset = 0; offset < lids_per_block; ++offset) {
         count += old[offset] != wanted[offset] ? 1 : 0;

@@ -106,7 +106,7 @@ class LftWavePlanner {
   std::vector<NodeId> bypassed_;
   const Lfts& tables_;
   verify::Channels channels_;
-  std::vector<std::span<const std::optional<Block>>> cached_lfts_;
+  std::vector<CachedLft> cached_lfts_;
   bool knows_nothing_{};
   BySwitch<BlockChange> changes_;
   BySwitch<WaveNumber> open_after_;  // the wave from which a switch's new route has no gap
@@ -125,10 +125,10 @@ std::uint64_t LftWavePlanner::load(unsigned index) {
   Block routed{};
   for (const NodeId at : fabric_.switches()) {
     const SwitchInfo& info = fabric_[at].switch_info;
-    const auto own = cached_lfts_[raw(at)];
+    const Block* cached = cached_lfts_[raw(at)][index];
     BlockChange& change = changes_[at];
-    change.is_known = index < own.size() && own[index];
-    change.old = change.is_known ? *own[index] : unrouted_block;
+    change.is_known = cached != nullptr;
+    change.old = change.is_known ? *cached : unrouted_block;
     change.wanted = tables_.block(at, index);
     change.must_write =
         first_lid < info.linear_capacity &&
@@ -265,9 +265,10 @@ void LftWavePlanner::emit(NodeId at, unsigned index) {
 
 std::vector<Wave> LftWavePlanner::make() && {
   // Blocks above the top are cleared too: they are in use until the switch gets its new top.
-  std::size_t block_count = blocks_up_to(tables_.top());
-  for (const auto own : cached_lfts_) block_count = std::max(block_count, own.size());
-  knows_nothing_ = std::ranges::all_of(cached_lfts_, [](auto own) { return own.empty(); });
+  std::size_t block_count = 0;
+  for (const CachedLft& own : cached_lfts_) block_count = std::max(block_count, own.size());
+  knows_nothing_ = block_count == 0;
+  block_count = std::max<std::size_t>(block_count, blocks_up_to(tables_.top()));
   if (knows_nothing_) {
     waves_.resize(first_ordinary_wave + 1);
     waves_.back().reserve(block_count * cached_lfts_.size());

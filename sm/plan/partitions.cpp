@@ -124,6 +124,7 @@ class PartitionPlanner {
     }
     leave_unread_alone();
     plan_.shortfalls = grouped_.problems(fabric_);
+    plan_.blocks.shrink_to_fit();
     return std::move(plan_);
   }
 

@@ -81,9 +81,10 @@ bool Stream::add_nodes(std::string& records, const Source& source) {
 
 void Stream::add_device(std::string& records, const TableCache& tables, Guid device) const {
   encode(records, TableBlock{{device}});
-  for (std::uint32_t index = 0; const std::optional<Block>& bytes : tables.lft(device)) {
-    if (bytes) encode(records, TableBlock{{device, Table::lft, index}, bytes});
-    ++index;
+  const CachedLft lft = tables.lft(device);
+  for (std::uint32_t index = 0; index < lft.size(); ++index) {
+    if (lft[index] != nullptr)
+      encode(records, TableBlock{{device, Table::lft, index}, *lft[index]});
   }
   for (const Table table : {Table::pkeys, Table::sl_to_vl, Table::vl_arbitration, Table::mft}) {
     if (!is_shared(table)) continue;

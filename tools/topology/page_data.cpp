@@ -113,8 +113,7 @@ std::string page_table(const health::SubnetEvidence& subnet, const Lfts& tables,
   for (unsigned lid = 0; lid <= raw(tables.top()); ++lid) {
     const unsigned block = lid / lids_per_block;
     const auto exit = raw(tables.exit(id, static_cast<Lid>(lid)));
-    if (lid <= raw(node.switch_info.settings.linear_top) &&
-        (block >= blocks.size() || !blocks[block])) {
+    if (lid <= raw(node.switch_info.settings.linear_top) && blocks[block] == nullptr) {
       exits += "--";
     } else {
       exits += {digits[exit / 16], digits[exit % 16]};
