@@ -1,7 +1,5 @@
 #include "discovery/table_reader.hpp"
 
-#include <algorithm>
-
 #include "fabric/lfts.hpp"
 
 namespace weft::discovery {
@@ -23,8 +21,6 @@ std::vector<BlockPlace> lft_blocks(const Fabric& fabric) {
 void TableReader::read(const Fabric& fabric, std::vector<BlockPlace> places, TableCache& cache,
                        Task done) {
   places_ = std::move(places);
-  // Block by block across the devices, as each takes only a few requests at a time.
-  std::ranges::stable_sort(places_, {}, &BlockPlace::modifier);
   unanswered_.clear();
   const auto ask_for = [this, &fabric, &cache](std::size_t index) {
     const BlockPlace place = places_[index];
@@ -39,7 +35,8 @@ void TableReader::read(const Fabric& fabric, std::vector<BlockPlace> places, Tab
                 cache.store(device, place.table, place.modifier, mad::smp_data(reply.bytes));
               });
   };
-  feed_.run(places_.size(), ask_for, std::move(done));
+  const auto node_of = [&](std::size_t index) { return raw(fabric[places_[index].device].node); };
+  feed_.run(places_.size(), node_of, ask_for, std::move(done));
 }
 
 }  // namespace weft::discovery

@@ -1,38 +1,56 @@
+// Every packet passes through here several times, so this uses libibumad's struct, which is far
+// quicker than libibmad's access to single fields.
 #include "mad/header.hpp"
+
+#include <cstddef>
+#include <cstring>
+
+#include <endian.h>
+#include <infiniband/umad_types.h>
 
 namespace weft::mad {
 namespace {
 
 constexpr std::uint8_t base_version = 1;
 constexpr std::uint16_t direction_bit = 0x8000;
-// libibmad splits the method from its response bit.
-constexpr Field whole_method = at_byte(3, 8);
+
+static_assert(sizeof(umad_hdr) == header_size);
 
 }  // namespace
 
 std::optional<Header> decode_header(Bytes bytes) {
   if (bytes.size() < header_size || bytes[0] != base_version) return std::nullopt;
-  Header header{.management_class = get<Class>(bytes, IB_MAD_MGMTCLASS_F),
-                .class_version = get<std::uint8_t>(bytes, IB_MAD_CLASSVER_F),
-                .method = get<Method>(bytes, whole_method),
-                .status = get<std::uint16_t>(bytes, IB_MAD_STATUS_F),
-                .transaction = get<std::uint64_t>(bytes, IB_MAD_TRID_F),
-                .attribute = get<std::uint16_t>(bytes, IB_MAD_ATTRID_F),
-                .modifier = get<std::uint32_t>(bytes, IB_MAD_ATTRMOD_F)};
+  umad_hdr wire;
+  std::memcpy(&wire, bytes.data(), header_size);
+  Header header{.management_class = Class{wire.mgmt_class},
+                .class_version = wire.class_version,
+                .method = Method{wire.method},
+                .status = be16toh(wire.status),
+                .transaction = be64toh(wire.tid),
+                .attribute = be16toh(wire.attr_id),
+                .modifier = be32toh(wire.attr_mod)};
   if (header.management_class == Class::directed) header.status &= ~direction_bit;
   return header;
 }
 
 void encode_header(const Header& header, MutableBytes bytes) {
   const bool returning = header.management_class == Class::directed && header.is_response();
-  bytes[0] = base_version;
-  set(bytes, IB_MAD_MGMTCLASS_F, header.management_class);
-  set(bytes, IB_MAD_CLASSVER_F, header.class_version);
-  set(bytes, whole_method, header.method);
-  set(bytes, IB_MAD_STATUS_F, header.status | (returning ? direction_bit : 0));
-  set(bytes, IB_MAD_TRID_F, header.transaction);
-  set(bytes, IB_MAD_ATTRID_F, header.attribute);
-  set(bytes, IB_MAD_ATTRMOD_F, header.modifier);
+  umad_hdr wire;
+  std::memcpy(&wire, bytes.data(), header_size);
+  wire.base_version = base_version;
+  wire.mgmt_class = raw(header.management_class);
+  wire.class_version = header.class_version;
+  wire.method = raw(header.method);
+  wire.status = htobe16(header.status | (returning ? direction_bit : 0));
+  wire.tid = htobe64(header.transaction);
+  wire.attr_id = htobe16(header.attribute);
+  wire.attr_mod = htobe32(header.modifier);
+  std::memcpy(bytes.data(), &wire, header_size);
+}
+
+void set_transaction(Mad& mad, std::uint64_t transaction) {
+  const std::uint64_t wire = htobe64(transaction);
+  std::memcpy(&mad[offsetof(umad_hdr, tid)], &wire, sizeof(wire));
 }
 
 }  // namespace weft::mad

@@ -71,5 +71,6 @@ struct Header {
 std::optional<Header> decode_header(Bytes bytes);
 // Leaves the hop pointer and count alone, and sets the direction bit of a directed response.
 void encode_header(const Header& header, MutableBytes bytes);
+void set_transaction(Mad& mad, std::uint64_t transaction);
 
 }  // namespace weft::mad

@@ -19,7 +19,7 @@ constexpr unsigned share_of_background(unsigned cap) { return cap / 2; }
 Window::Window(Transport& transport, Executor& executor, WindowLimits limits)
     : transport_{transport}, executor_{executor}, limits_{limits}, alarm_{executor} {}
 
-void Window::submit(Job job) {
+void Window::submit(Job&& job) {
   job.header = *decode_header(job.request.mad);
   const bool for_sa = job.header.management_class == Class::administration;
   Pool& pool = pools_[job.header.is_smp() ? 0 : for_sa ? 1 : 2];
@@ -32,22 +32,30 @@ void Window::submit(Job job) {
     case Priority::urgent: pool.urgent.push_back(admit(std::move(job))); break;
     case Priority::background: pool.background.push_back(std::move(job)); break;
     case Priority::normal:
-      target.waiting.push_back(std::move(job));
+      const auto place = job.request.ahead ? target.waiting.begin() : target.waiting.end();
+      target.waiting.insert(place, std::move(job));
       offer_turn(pool, target);
       break;
   }
   fill(pool);
 }
 
+bool Window::has_room(const Target& target) const {
+  return target.load < (is_slow(target) ? 1 : limits_.per_target);
+}
+
 void Window::offer_turn(Pool& pool, Target& target) {
-  if (target.in_turn || target.waiting.empty()) return;
-  if (target.load >= (is_slow(target) ? 1 : limits_.per_target)) return;
+  if (target.in_turn || target.waiting.empty() || !has_room(target)) return;
   if (is_slow(target) && target.agent->busy_until > executor_.now()) {
     if (!std::exchange(target.rests, true)) pool.resting.push_back(&target);
     return wake_by(target.agent->busy_until);
   }
-  target.in_turn = true;
-  pool.turns.push_back(&target);
+  if (!target.would_queue()) {
+    target.in_turn = true;
+    pool.turns.push_back(&target);
+  } else if (!std::exchange(target.in_spare_turn, true)) {
+    pool.spare_turns.push_back(&target);
+  }
 }
 
 void Window::fill(Pool& pool) {
@@ -61,7 +69,7 @@ void Window::fill(Pool& pool) {
   while (pool.in_window < most) {
     if (!pool.retries.empty() && pool.awaited < share_of_retries(pool.cap)) {
       transmit(take(pool.retries));
-    } else if (!pool.turns.empty() && pool.awaited < share_of_new(pool.cap)) {
+    } else if (pool.has_turns() && pool.awaited < share_of_new(pool.cap)) {
       take_turn(pool);
     } else if (!pool.background.empty() && pool.awaited < share_of_background(pool.cap) &&
                pool.in_background < (most + 1) / 2) {
@@ -74,13 +82,17 @@ void Window::fill(Pool& pool) {
 }
 
 void Window::take_turn(Pool& pool) {
-  Target& target = *pool.turns.front();
-  pool.turns.pop_front();
-  target.in_turn = false;
-  if (target.waiting.empty()) return;
+  const bool is_spare = pool.turns.empty();
+  std::deque<Target*>& queue = is_spare ? pool.spare_turns : pool.turns;
+  Target& target = *queue.front();
+  queue.pop_front();
+  (is_spare ? target.in_spare_turn : target.in_turn) = false;
+  // It may have stood in both queues. If it is no longer spare, it has been offered more since.
+  if (target.waiting.empty() || !has_room(target) || (is_spare && !target.would_queue())) return;
   if (Job& job = target.waiting.front(); !job.owner->gone) {
     job.loads_target = true;
     ++target.load;
+    target.served_load += job.is_served() ? 1 : 0;
     transmit(admit(std::move(job)));
   }
   target.waiting.pop_front();
@@ -92,7 +104,7 @@ std::uint32_t Window::next_serial() {
   return last_serial_ = last_serial_ % (serial_count - 1) + 1;
 }
 
-std::uint32_t Window::admit(Job job) {
+std::uint32_t Window::admit(Job&& job) {
   if (job.header.method == Method::set) ++counters_.sets;
   const std::uint32_t serial = next_serial();
   jobs_.emplace_hint(jobs_.end(), serial, std::move(job));
@@ -179,7 +191,7 @@ bool Window::send(std::uint32_t transaction, Request& request, Try attempt, Dura
   // The kernel's timer starts after ours, and counts in ticks of up to 10 ms. It hands the request
   // back when it stops waiting, but ibsim may never, so there is a deadline of our own.
   constexpr Duration kernel_lag = 20ms;
-  set(request.mad, IB_MAD_TRID_F, std::uint64_t{transaction});
+  set_transaction(request.mad, transaction);
   const std::error_code error = transport_.send(request.to, request.mad, patience);
   if (error == std::errc::operation_in_progress) return false;
   ++counters_.sent;
@@ -199,6 +211,7 @@ bool Window::send(std::uint32_t transaction, Request& request, Try attempt, Dura
 void Window::unload(Job& job) {
   if (!std::exchange(job.loads_target, false)) return;
   --job.target->load;
+  job.target->served_load -= job.is_served() ? 1 : 0;
   offer_turn(*job.pool, *job.target);
 }
 
@@ -219,6 +232,7 @@ void Window::deliver(const Job& job, const Reply& reply) {
   Owner& owner = *job.owner;
   if (owner.gone) return;
   job.handler(reply);
+  if (!owner.gone && owner.after_each_reply) owner.after_each_reply();
   if (--owner.pending == 0 && owner.then) std::exchange(owner.then, {})();
 }
 
@@ -246,6 +260,14 @@ void Batch::then(Task task) {
   window_.executor_.at(window_.executor_.now(), [owner = owner_] {
     if (owner->pending == 0 && owner->then) std::exchange(owner->then, {})();
   });
+}
+
+// Only idle targets count, since the requests that pile up for a slow one fill no window.
+bool Batch::wants_more() const {
+  constexpr std::size_t enough_targets = 16;
+  std::size_t targets = 0;
+  for (const Window::Pool& pool : window_.pools_) targets += pool.turns.size();
+  return targets < enough_targets || pending() <= window_.size();
 }
 
 void Batch::cancel() {

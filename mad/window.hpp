@@ -42,6 +42,8 @@ struct Request {
   std::uint64_t behind{};
   // Waits in a second queue of its target, as the agent may well drop it.
   bool apart{};
+  // Goes before the requests that wait for its target, as it may open up more work.
+  bool ahead{};
 };
 
 // The same request with no retries. With no `wait`, it gets the usual timeout.
@@ -108,7 +110,7 @@ class Window {
 
   struct Owner {
     std::size_t pending{};
-    Task then;
+    Task after_each_reply, then;
     Priority priority{};
     bool gone{};
   };
@@ -156,10 +158,15 @@ class Window {
     std::list<Job> waiting;
     std::uint64_t answers{};
     std::map<std::uint32_t, unsigned> drops;  // failures in a row, by kind of request
-    std::uint32_t leader{};  // the only job that is retried while the target is silent
-    unsigned load{};
-    bool in_turn{}, rests{};
+    std::uint32_t leader{};          // the only job that is retried while the target is silent
+    unsigned load{}, served_load{};  // all its jobs in flight, and those that its agent serves
+    bool in_turn{}, in_spare_turn{}, rests{};
     bool in_doubt{};  // something has been overdue since its last answer
+
+    // Whether its next job would only queue at the agent, behind one that is in flight.
+    [[nodiscard]] bool would_queue() const {
+      return served_load > 0 && waiting.front().is_served();
+    }
   };
 
   // A packet whose reply the kernel awaits.
@@ -182,18 +189,23 @@ class Window {
     unsigned awaited{}, lost{}, in_window{}, in_background{};
     std::unordered_map<std::uint64_t, AgentState> agents;
     std::unordered_map<std::uint64_t, Target> targets, targets_apart;
-    std::deque<Target*> turns;     // targets with a job waiting and room for it
+    // Targets with a job waiting and room for it. Those whose job would only queue at the agent
+    // get what room the others leave.
+    std::deque<Target*> turns, spare_turns;
     std::vector<Target*> resting;  // until their busy_until
     std::deque<std::uint32_t> urgent, retries;
     std::deque<Job> background;
+
+    [[nodiscard]] bool has_turns() const { return !turns.empty() || !spare_turns.empty(); }
   };
 
   // Scheduling, in window.cpp.
-  void submit(Job job);
+  void submit(Job&& job);
+  [[nodiscard]] bool has_room(const Target& target) const;
   void offer_turn(Pool& pool, Target& target);
   void fill(Pool& pool);
   void take_turn(Pool& pool);
-  std::uint32_t admit(Job job);
+  std::uint32_t admit(Job&& job);
   std::uint32_t next_serial();
   void transmit(std::uint32_t serial);
   void check_liveness(Job& job);
@@ -263,6 +275,10 @@ class Batch {
   void ask(const Request& request, ReplyHandler handler, ReplyHandler late = {});
   // Runs once, when every request has been handled, those that handlers added too.
   void then(Task task);
+  // For an owner that builds its requests as they are needed. Runs after each handler.
+  void after_each_reply(Task task) { owner_->after_each_reply = std::move(task); }
+  // False while enough requests wait to keep the window full.
+  [[nodiscard]] bool wants_more() const;
   // Drops all that is pending, and leaves the batch as new.
   void cancel();
   [[nodiscard]] std::size_t pending() const { return owner_->pending; }

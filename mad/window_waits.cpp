@@ -101,7 +101,7 @@ void Window::learn(const Try& attempt, const Header& header, Bytes bytes) {
   const bool has_data = header.is_smp() && header.status == 0 && bytes.size() >= mad_size;
   const Duration round_trip = now - attempt.sent;
   if (is_smp(*attempt.pool) && is_timed && round_trip <= limits_.timeout / 2) {
-    congestion_.on_answer(now, round_trip, !attempt.pool->turns.empty(), limits_.in_flight);
+    congestion_.on_answer(now, round_trip, attempt.pool->has_turns(), limits_.in_flight);
   }
 
   Target& target = *attempt.target;

@@ -80,8 +80,9 @@ void SmpWriter::next_step() {
   step_ = std::move(steps_.back());
   steps_.pop_back();
   feed_.run(
-      step_.size() + step_.checks.size(), [this](std::size_t index) { ask_for(index); },
-      [this] { end_step(); });
+      step_.size() + step_.checks.size(),
+      [this](std::size_t index) { return raw(node_for(index)); },
+      [this](std::size_t index) { ask_for(index); }, [this] { end_step(); });
 }
 
 void SmpWriter::end_step() {
@@ -111,6 +112,15 @@ void SmpWriter::await_own_link(Time deadline) {
                 alarm_.set({}, [this] { next_step(); });
               });
   });
+}
+
+NodeId SmpWriter::node_for(std::size_t index) const {
+  if (index < step_.blocks.size()) return fabric_[step_.blocks[index].place.device].node;
+  index -= step_.blocks.size();
+  if (index < step_.switches.size()) return step_.switches[index].node;
+  index -= step_.switches.size();
+  if (index < step_.ports.size()) return fabric_[step_.ports[index].port].node;
+  return step_.checks[index - step_.ports.size()];
 }
 
 void SmpWriter::ask_for(std::size_t index) {

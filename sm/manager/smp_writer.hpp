@@ -77,6 +77,8 @@ class SmpWriter {
   void next_step();
   void end_step();
   void await_own_link(Time deadline);
+  // These take an index that runs through all the lists of the step.
+  [[nodiscard]] NodeId node_for(std::size_t index) const;
   void ask_for(std::size_t index);
   void check_switch(NodeId id);
   void check_hosts_on(NodeId id);

@@ -37,7 +37,7 @@ void SmpWriter::write(const BlockWrite& block) {
   const auto before = cached != nullptr ? std::optional{*cached} : std::nullopt;
   // A retry may be given up, and then no handler runs.
   const bool keeps_old_block = before && is_planned_for(port, setting) && revokes(*before, block);
-  if (before != block.bytes && !keeps_old_block)
+  if (before && before != block.bytes && !keeps_old_block)
     cache_.tables.forget(device, place.table, place.modifier);
   above_top_.erase(place);
   ask(port, std::array{setting},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 
 #include <gtest/gtest.h>
 
@@ -81,6 +82,17 @@ TEST_F(WindowTest, BoundsEachTargetAndTheWhole) {
   window.on_packet(reply_to(2));
   EXPECT_EQ(sent.size(), 5U);
   EXPECT_EQ(outcomes, "+");
+}
+
+TEST_F(WindowTest, GivesRoomToAnIdleAgentBeforeItQueuesAtABusyOne) {
+  for (const std::uint64_t node : {1, 2, 3, 4}) ask(node);
+  ask(1, Attribute::port_info, 1);
+  ask(5, Attribute::port_info, 5);
+  window.on_packet(reply_to(1));
+  window.on_packet(reply_to(2));
+  ASSERT_EQ(sent.size(), 6U);
+  EXPECT_EQ(decode_header(sent[4])->modifier, 5U);
+  EXPECT_EQ(decode_header(sent[5])->modifier, 1U);
 }
 
 TEST_F(WindowTest, TakesALateReplyOnceAndGivesEachTryItsOwnId) {
@@ -299,6 +311,36 @@ TEST_F(WindowTest, AFeedHoldsOnlyPartOfALongList) {
   EXPECT_LT(asked, 5'000U);
   for (std::size_t i = 0; i < sent.size(); ++i) window.on_packet(reply_to(i));
   EXPECT_EQ(sent.size(), 10'000U);
+  EXPECT_EQ(outcomes, "done");
+}
+
+// Three switches with 30 requests each, and 30 hosts with one, fill a window of four 30 times.
+TEST_F(WindowTest, AFeedKeepsTheWindowOnDifferentAgentsToTheEnd) {
+  const auto agent_of = [](std::size_t index) {
+    return static_cast<std::uint32_t>(index < 90 ? index / 30 : index);
+  };
+  Feed feed{window};
+  const auto ask_for = [&](std::size_t index) {
+    feed.ask(smp_get(agent(agent_of(index) + 1), Attribute::port_info, index), [](const Reply&) {});
+  };
+  feed.run(120, agent_of, ask_for, [&] { outcomes = "done"; });
+
+  std::set<std::size_t> answered;
+  std::set<std::uint32_t> served;
+  unsigned turns = 0;
+  for (; answered.size() < sent.size(); ++turns) {
+    std::set<std::uint32_t> busy;
+    for (std::size_t i = 0, end = sent.size(); i < end; ++i) {
+      const std::uint32_t index = decode_header(sent[i])->modifier;
+      if (answered.contains(i) || !busy.insert(agent_of(index)).second) continue;
+      answered.insert(i);
+      served.insert(index);
+      window.on_packet(reply_to(i));
+    }
+  }
+  EXPECT_EQ(sent.size(), 120U);
+  EXPECT_EQ(served.size(), 120U);
+  EXPECT_LT(turns, 40U) << "in the order of the list it takes more";
   EXPECT_EQ(outcomes, "done");
 }
 
