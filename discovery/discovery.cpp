@@ -22,10 +22,11 @@ PortKey Knowledge::end_port_of(PortKey port) const {
 }
 
 std::optional<mad::Agent> Knowledge::agent(PortKey port) const {
-  const PortKey end_port = end_port_of(port);
-  const auto path = paths.find(end_port);
   const auto node = draft.nodes().find(port.node);
-  if (path == paths.end() || node == draft.nodes().end()) return std::nullopt;
+  if (node == draft.nodes().end()) return std::nullopt;
+  const PortKey end_port{port.node, node->second.is_switch() ? management_port : port.number};
+  const auto path = paths.find(end_port);
+  if (path == paths.end()) return std::nullopt;
   // A port keeps its old M_Key until the Set of the new one, which has to carry the old.
   const std::uint64_t shown = node->second.ports[raw(end_port.number)].info.settings.m_key;
   return mad::Agent{.path = path->second, .node = port.node, .m_key = shown != 0 ? shown : m_key};

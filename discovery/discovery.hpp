@@ -3,9 +3,9 @@
 // everything is suspect.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <set>
+#include <unordered_map>
 
 #include "discovery/silent_ports.hpp"
 #include "fabric/draft.hpp"
@@ -37,15 +37,21 @@ struct Suspects {
   void merge(const Suspects& more);
 };
 
+struct PortKeyHash {
+  std::size_t operator()(PortKey port) const noexcept {
+    return raw(port.node) ^ std::uint64_t{raw(port.number)} << 56;
+  }
+};
+
 // What is kept from one sweep to the next.
 struct Knowledge {
   Draft draft;
-  std::map<PortKey, DirectedPath> paths;  // to each end port that answers
-  std::set<PortKey> silent;               // end ports that do not, although their links are up
-  SilentPorts silent_ports;               // the ports that lead to those, or to nobody
-  std::set<PortKey> unreadable;           // switch ports that do not give their PortInfo
-  std::set<Guid> stuck_flags;             // switches that did not clear PortStateChange
-  std::uint64_t m_key{};                  // for nodes that have not shown us another
+  std::unordered_map<PortKey, DirectedPath, PortKeyHash> paths;  // to each end port that answers
+  std::set<PortKey> silent;      // end ports that do not, although their links are up
+  SilentPorts silent_ports;      // the ports that lead to those, or to nobody
+  std::set<PortKey> unreadable;  // switch ports that do not give their PortInfo
+  std::set<Guid> stuck_flags;    // switches that did not clear PortStateChange
+  std::uint64_t m_key{};         // for nodes that have not shown us another
 
   // The port itself on an adapter, and port 0 on a switch.
   [[nodiscard]] PortKey end_port_of(PortKey port) const;

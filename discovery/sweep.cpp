@@ -92,9 +92,11 @@ void Sweep::check_path_to(PortKey end_port) {
 void Sweep::start(Task done) {
   done_ = std::move(done);
   known_.paths.clear();
+  is_scouting_ = draft_.nodes().empty();
+  batch_.after_each_reply([this] { read_found(); });
   batch_.ask(mad::smp_get({.m_key = known_.m_key}, mad::Attribute::node_info),
              [this](const mad::Reply& reply) { on_origin(reply); });
-  batch_.then([this] { read_level(); });
+  batch_.then([this] { is_scouting_ ? follow_up_probes() : start_walk(); });
 }
 
 void Sweep::on_origin(const mad::Reply& reply) {
@@ -111,8 +113,19 @@ void Sweep::on_origin(const mad::Reply& reply) {
   add_end_port(*answer, origin);
   draft_.origin = origin;
   known_.paths[origin] = {};
-  next_level_ = {origin};
+  if (is_scouting_) return scout(origin);
   if (!on_switch) record(origin).to_check = true;
+}
+
+void Sweep::start_walk() {
+  is_scouting_ = false;
+  known_.paths.clear();
+  next_level_.clear();
+  if (draft_.origin) {
+    known_.paths[*draft_.origin] = {};
+    next_level_.push_back(*draft_.origin);
+  }
+  read_level();
 }
 
 void Sweep::read_level() {
@@ -178,7 +191,7 @@ void Sweep::reach(PortKey far_port, PortKey by) {
   if (!so_far->second.can_extend()) return on_gap(by, Gap::too_far);
   known_.paths[end_port] = so_far->second.then(by.number);
   record(end_port).reached_by = by;
-  next_level_.push_back(end_port);
+  is_scouting_ ? scout(end_port) : next_level_.push_back(end_port);
 }
 
 void Sweep::revisit(PortKey port) {

@@ -2,11 +2,16 @@
 // suspect is kept from the last sweep and costs no SMP, and what is suspect is read by a path that
 // the walk has just checked.
 //
+// Waiting for each level would leave most agents idle while nothing is known yet. So a first sweep
+// begins with a scout, which takes nodes as they are found. The walk follows, to find the shortest
+// paths and to finish what the scout has left.
+//
 // A probe that finds a known node on a new cable is only a claim until the other end confirms it,
 // because a second node with the same GUID gives the same NodeInfo. Claims are settled when the
 // walk has nowhere else to go.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <unordered_map>
 #include <vector>
@@ -67,6 +72,7 @@ class Sweep {
   void check_everything();
   void check_path_to(PortKey end_port);
   void on_origin(const mad::Reply& reply);
+  void start_walk();
   void read_level();
   void cross_level();
   void reach(PortKey far_port, PortKey by);
@@ -75,8 +81,14 @@ class Sweep {
   void finish();
   [[nodiscard]] bool forwards_smps(PortKey port) const;
 
+  // Running ahead of the walk, in sweep_scout.cpp.
+  void scout(PortKey end_port);
+  void read_found();
+  void scout_behind(PortKey port);
+
   // Reading nodes and ports, in sweep_reading.cpp.
   void read(PortKey end_port);
+  void read_description(PortKey end_port);
   void check_switch(PortKey port0);
   void read_switch_ports(Guid node, bool skip_init);
   void read_port(PortKey port, Task then = {});
@@ -87,6 +99,7 @@ class Sweep {
 
   // Sending Get(NodeInfo) to each port's neighbour, in sweep_probes.cpp.
   void probe(PortKey port);
+  bool may_probe(PortKey port);
   bool take_late_answer(PortKey port);
   [[nodiscard]] mad::Request probe_for(PortKey port);
   void probe_fully(PortKey port);
@@ -120,11 +133,12 @@ class Sweep {
   std::unordered_map<Guid, PortKey> by_port_guid_;
 
   // The work that is waiting, in the order in which it is done.
+  std::deque<PortKey> found_switches_, found_adapters_;
   std::vector<PortKey> level_, next_level_;    // end ports
   std::map<PortKey, mad::NodeAnswer> claims_;  // answers that the other end has yet to confirm
   std::map<PortKey, unsigned> unanswered_;     // this level's probes, with their tries so far
-  unsigned fruitless_rounds_{};
-  bool had_last_chance_{}, check_has_failed_{};
+  unsigned fruitless_rounds_{}, switches_read_{};
+  bool is_scouting_{}, had_last_chance_{}, check_has_failed_{};
 };
 
 }  // namespace weft::discovery

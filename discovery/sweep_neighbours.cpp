@@ -75,11 +75,13 @@ std::optional<PortKey> Sweep::reached_port_with_guid(const mad::NodeAnswer& answ
   const PortKey holder = other_port_with_guid(answer).value_or(far_end_port_of(answer));
   if (known_.paths.contains(holder)) return holder;
   // Another port of the same adapter is no duplicate, unless its NodeInfo shows another node.
-  const auto any = known_.paths.lower_bound({answer.info.node_guid, management_port});
-  const bool is_another_node = any != known_.paths.end() &&
-                               any->first.node == answer.info.node_guid &&
-                               !same_kind_and_size(draft_[any->first.node].info, answer.info);
-  return is_another_node ? std::optional{any->first} : std::nullopt;
+  const Draft::DraftNode* node = draft_.find(answer.info.node_guid);
+  if (node == nullptr || same_kind_and_size(node->info, answer.info)) return std::nullopt;
+  for (std::size_t number = 0; number < node->ports.size(); ++number) {
+    const PortKey end_port{node->guid(), static_cast<PortNumber>(number)};
+    if (known_.paths.contains(end_port)) return end_port;
+  }
+  return std::nullopt;
 }
 
 void Sweep::add_end_port(const mad::NodeAnswer& answer, PortKey end_port) {

@@ -55,10 +55,20 @@ mad::Request Sweep::probe_for(PortKey port) {
       mad::smp_probe(*known_.agent(port), port.number, shown != 0 ? shown : known_.m_key);
   const Guid expected = record(port).expected;
   request.behind = raw(expected == Guid{} && peer ? peer->node : expected);
+  request.ahead = is_scouting_;
   return request;
 }
 
+// While scouting, a switch may fail a read between two probes. The walk then finds another path.
+bool Sweep::may_probe(PortKey port) {
+  if (known_.agent(port)) return true;
+  unanswered_.erase(port);
+  record(port).to_probe = true;
+  return false;
+}
+
 void Sweep::probe_fully(PortKey port) {
+  if (!may_probe(port)) return;
   unanswered_.erase(port);
   batch_.ask(probe_for(port), [=, this](const mad::Reply& reply) {
     if (take_reply(port, reply)) return;
@@ -68,6 +78,7 @@ void Sweep::probe_fully(PortKey port) {
 }
 
 void Sweep::probe_once(mad::Batch& batch, PortKey port, Duration wait) {
+  if (!may_probe(port)) return;
   const auto on_reply = [=, this](const mad::Reply& reply) {
     if (take_reply(port, reply)) {
       unanswered_.erase(port);
@@ -132,7 +143,7 @@ void Sweep::follow_up_probes() {
   }
   fruitless_rounds_ = 0;
   had_last_chance_ = false;
-  read_level();
+  is_scouting_ ? start_walk() : read_level();
 }
 
 // The packets may have been lost. A few are sent again, and more for as long as that brings

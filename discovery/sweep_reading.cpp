@@ -10,19 +10,30 @@ using mad::Attribute;
 
 void Sweep::read(PortKey end_port) {
   record(end_port).is_read = true;
+  if (end_port.number != management_port) {
+    read_port(end_port);
+    return read_description(end_port);
+  }
   const mad::Agent agent = *known_.agent(end_port);
-  // A node works as well without a name, so a missing one is no failure.
-  batch_.ask(mad::smp_get(agent, Attribute::node_description), [=, this](const mad::Reply& reply) {
-    if (!reply.ok()) return;
-    draft_[end_port.node].description = mad::decode_description(mad::smp_data(reply.bytes));
-  });
-  if (end_port.number != management_port) return read_port(end_port);
-
   batch_.ask(mad::smp_get(agent, Attribute::switch_info), [=, this](const mad::Reply& reply) {
     if (!reply.ok()) return on_no_answer(end_port);
     draft_[end_port.node].switch_info = mad::decode_switch_info(mad::smp_data(reply.bytes));
     // Port 0 goes first: its capabilities say how to ask about the others.
-    read_port(end_port, [=, this] { read_switch_ports(end_port.node, false); });
+    read_port(end_port, [=, this] {
+      read_switch_ports(end_port.node, false);
+      read_description(end_port);
+    });
+  });
+}
+
+// It comes last, as nothing waits for it. A node works as well without a name, so a missing one is
+// no failure.
+void Sweep::read_description(PortKey end_port) {
+  const auto agent = known_.agent(end_port);
+  if (!agent) return;
+  batch_.ask(mad::smp_get(*agent, Attribute::node_description), [=, this](const mad::Reply& reply) {
+    if (!reply.ok()) return;
+    draft_[end_port.node].description = mad::decode_description(mad::smp_data(reply.bytes));
   });
 }
 
@@ -46,8 +57,13 @@ void Sweep::read_switch_ports(Guid node, bool skip_init) {
   const auto read_ports = [=, this, asked = window_.executor().now()] {
     // Retries of the clear may still wait at the switch. These reads are served after them.
     const bool was_retried = window_.executor().now() - asked >= window_.limits().timeout;
-    for (unsigned number = 1; number <= draft_[node].info.port_count; ++number) {
-      const PortKey key{node, static_cast<PortNumber>(number)};
+    // The uplinks are usually in one half, so a scout finds one soon by taking the halves in turn.
+    // Switches start at different ports, or all leaves would probe the same spine at once.
+    const unsigned count = draft_[node].info.port_count;
+    const unsigned first = switches_read_++;
+    for (unsigned step = 0; step < count; ++step) {
+      const unsigned index = first + step / 2 + step % 2 * ((count + 1) / 2);
+      const PortKey key{node, static_cast<PortNumber>(index % count + 1)};
       const bool about_to_be_armed = draft_[key].peer && draft_[key].info.state == PortState::init;
       if (!skip_init || !about_to_be_armed || was_retried) read_port(key);
     }
@@ -103,6 +119,7 @@ void Sweep::read_port(PortKey port, Task then) {
           return read_port(port, then);
         }
         on_port_info(port, info);
+        if (is_scouting_ && record(port).to_probe) scout_behind(port);
         if (then) then();
       });
 }

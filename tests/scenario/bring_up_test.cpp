@@ -1,4 +1,5 @@
 #include "fabric/draft.hpp"
+#include "mad/header.hpp"
 #include "tests/scenario/bed.hpp"
 
 namespace weft::scenario {
@@ -57,6 +58,47 @@ TEST(BringUp, ReadsEachNodeOnce) {
   };
   bed.up();
   EXPECT_EQ(descriptions, bed.network.devices().size());
+}
+
+TEST(BringUp, KeepsAgentsAtWorkAndWritesByTheShortestPaths) {
+  Bed bed{"fat2 36 18 18", {}};
+  for (sim::Device& device : bed.network.devices()) device.traits.service_time = 1ms;
+  unsigned longest_set = 0;
+  bed.network.tap = [&](const sim::Port&, sim::Datagram& packet) {
+    const auto header = mad::decode_header(packet.message.bytes);
+    if (header->method == mad::Method::set) {
+      longest_set =
+          std::max(longest_set, mad::get<unsigned>(packet.message.bytes, IB_DRSMP_HOPCNT_F));
+    }
+    return true;
+  };
+  const Time start = bed.network.now();
+  bed.up();
+  Duration work{};
+  for (const sim::Device& device : bed.network.devices()) work += device.worked;
+  const Duration took = bed.network.journal.writes.back().when - start;
+  EXPECT_GT(work / took, 48) << "agents at work on average, in a window of 64";
+  EXPECT_EQ(longest_set, 4U);
+  EXPECT_EQ(bed.network.journal.counts.overflows, 0U);
+}
+
+// The scout has probes out by a switch whose reads then fail, whenever that may be.
+TEST(BringUp, GoesAroundASwitchThatHangsWhileItIsBeingScouted) {
+  for (const char* name : {"spine1", "leaf2"}) {
+    for (Duration at{}; at < 40ms; at += 2ms) {
+      Bed bed{"fat2 4 2 4"};
+      for (sim::Device& device : bed.network.devices()) device.traits.service_time = 1ms;
+      sim::Device& late_host = bed.network.device("node00005");
+      late_host.manner = sim::Manner::silent;
+      bed.sm.start();
+      bed.network.run_for(at);
+      bed.network.device(name).manner = sim::Manner::silent;
+      bed.network.run_for(20s);
+      EXPECT_TRUE(sim::reach(bed.sm.port, bed.network.port("node00016"))) << bed.sm.log();
+      bed.network.device(name).manner = late_host.manner = sim::Manner::sound;
+      EXPECT_TRUE(bed.is_up_within(60s)) << name << " at " << at / 1ms;
+    }
+  }
 }
 
 TEST(BringUp, PassesOverASparePortThatItsSwitchRefusesToDescribe) {
