@@ -201,7 +201,8 @@ void ServedPorts::close_ports_if(const std::function<bool(const ServedPort&)>& c
       one_less();
     });
     context_.loop.at(context_.loop.now() + handover_timeout, close);
-    served.port->execute({sm::AdminCommand::Kind::stop}, close);
+    // After --once no SA is expected, so there is no gap in service to avoid.
+    served.port->execute({.kind = sm::AdminCommand::Kind::stop, .force = !context_.watches}, close);
   }
   one_less();
 }

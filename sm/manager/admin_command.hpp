@@ -42,7 +42,7 @@ struct AdminCommand {
   std::vector<std::string> leases;  // forget_leases and preview_forgetting
   std::uint64_t wall_seconds{};     // set_clock
   std::string message;              // pass_on, answer, tell_neighbour and store_watched
-  bool force{};                     // reload and preview
+  bool force{};                     // reload, preview and stop
   Finding event;                    // share_event
   std::optional<bool> cleared;      // share_event
   DrainOrder drain_order;           // drain and undrain; with no places, it is for `place`
@@ -68,7 +68,7 @@ inline void carry_out(Manager& manager, const AdminCommand& command, OutcomeHand
     case bad_link: manager.on_bad_link(command.link); return done({});
     case store_watched: manager.store_watched(command.message); return done({});
     case start: return manager.start(std::move(done));
-    case stop: return manager.stop([done = std::move(done)] { done({}); });
+    case stop: return manager.stop([done = std::move(done)] { done({}); }, command.force);
     case edit_partition:
       return manager.edit_partition(command.partition, command.asker, std::move(done));
     case forget_leases:

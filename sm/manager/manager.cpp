@@ -288,14 +288,15 @@ void Manager::monitor(OutcomeHandler swept) {
   parts_->monitor.emplace(parts_->context).sweep(std::move(swept));
 }
 
-void Manager::stop(Task stopped) {
+void Manager::stop(Task stopped, bool at_once) {
   if (parts_->monitor) return stopped();
   if (parts_->master) parts_->master->leases.store();
   const auto stop_election = [this, stopped = std::move(stopped)] {
     parts_->election.stop();
     stopped();
   };
-  if (!parts_->election.may_write()) return stop_election();
+  const bool is_alone = at_once && parts_->election.remote_sms().all().empty();
+  if (!parts_->election.may_write() || is_alone) return stop_election();
   parts_->sharing.on_stopping();
   parts_->election.hand_over(std::nullopt, [this, stop_election](const Outcome& outcome) {
     outcome.refusal ? stop_election() : parts_->sharing.flush(stop_election);

@@ -27,8 +27,9 @@ class Manager {
   void start(OutcomeHandler settled);
   // In place of start(): only watches the subnet. It joins no election, and sends no Set.
   void monitor(OutcomeHandler swept);
-  // Hands over if it is the master and a standby exists. The fabric is left running.
-  void stop(Task stopped);
+  // Hands over if it is the master and a standby exists. The fabric is left running. It waits
+  // a moment for a standby that is only just starting, unless `at_once`.
+  void stop(Task stopped, bool at_once = false);
 
   void on_packet(const mad::Packet& packet);
 
