@@ -45,7 +45,7 @@ class SilentTree(Subnet):
         self.silent = hosts * 500 // 3456
         config = self.folder / "weft.toml"
         config.write_text(f'[monitoring]\ninterval = "{self.pause}s"\n')
-        self.manager = self.bring_up("weftd", "--config", config, *flags, seconds=600).pid
+        self.weftd_pid = self.bring_up("weftd", "--config", config, *flags, seconds=600).pid
         for number in range(self.silent):
             self.console(f"manner node{hosts - 6 * number:05} silent")
 
@@ -54,14 +54,14 @@ class SilentTree(Subnet):
 
     def cost(self, seconds: float, port: int | None = None) -> tuple[float, float]:
         """Percent of a core and the most MiB resident, with one scraper or none."""
-        cpu, start, peak, due = cpu_seconds(self.manager), time.monotonic(), 0.0, 0.0
+        cpu, start, peak, due = cpu_seconds(self.weftd_pid), time.monotonic(), 0.0, 0.0
         while (elapsed := time.monotonic() - start) < seconds:
             if port and elapsed >= due:
                 due += self.pause
                 fetch(port, "", "gzip")
-            peak = max(peak, resident_mebibytes(self.manager))
+            peak = max(peak, resident_mebibytes(self.weftd_pid))
             time.sleep(0.1)
-        return 100 * (cpu_seconds(self.manager) - cpu) / elapsed, peak
+        return 100 * (cpu_seconds(self.weftd_pid) - cpu) / elapsed, peak
 
 
 def print_slowest_scrapes(port: int, seconds: float, pause: float) -> None:

@@ -178,7 +178,7 @@ def test_a_pair_that_is_cabled_on_port_2_comes_up(weft):
 def test_an_adapter_with_no_cable_is_refused_at_once(weft):
     alone = weft.folder / "alone.net"
     alone.write_text('caguid=0x10\nCa\t2 "H-0000000000000010"\t# "alpha mlx5_0"\n')
-    assert "has no cable" in weft.run("lab", alone, "--", "true", exits=2).stderr
+    assert "has no cable and no switch" in weft.run("lab", alone, "--", "true", exits=2).stderr
 
 
 def test_the_hosts_of_a_ring_whose_adapters_have_no_names_are_told_apart(weft):
@@ -231,11 +231,6 @@ def test_an_installed_weft_runs_a_ring_only_with_the_strict_simulator(weft, tmp_
     assert "no library that loads" in links(exits=2).stderr
     shutil.copy(BUILD / "tests/libweft-sim-umad.so", folder)
     assert links().stdout.count("Active") == 2
-
-
-def test_an_adapter_with_no_cable_is_refused(weft):
-    (weft.folder / "alone.net").write_text('Ca 1 "H-0000000000000010" # "alpha mlx5_0"\n')
-    assert "has no cable and no switch" in weft.run("lab", "alone.net", exits=2).stderr
 
 
 def test_the_simulators_complaint_is_shown(weft, tmp_path):

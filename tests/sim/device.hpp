@@ -181,8 +181,8 @@ struct Device {
   std::vector<std::uint8_t> linear;      // by LID, as far as it has been written
   std::vector<std::uint16_t> multicast;  // by MLID and then position, likewise
   std::vector<Time> agent_queue;         // when each SMP in it will have been served
-  Duration worked{};                     // by the agent, in all
   unsigned unserved{};                   // of those, how many take effect only then
+  Duration worked{};                     // by the agent, in all
   Time transit_busy_until;
   std::optional<Time> booting_until;  // while a boot keeps the agent silent
   std::uint64_t boots{};

@@ -165,8 +165,7 @@ class OnHostCommand final : public Command {
  private:
   // The command takes this process's place, so that its signals and its exit code are its own.
   Exit run_on(const LabHost& host, Console& console) {
-    const std::string shell = environment_value("SHELL");
-    if (command_.empty()) command_ = {shell.empty() ? "/bin/sh" : shell};
+    if (command_.empty()) command_ = {users_shell()};
     for (const std::string& variable : host.environment()) {
       const std::size_t equals = variable.find('=');
       setenv(variable.substr(0, equals).c_str(), variable.substr(equals + 1).c_str(), 1);

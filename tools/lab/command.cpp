@@ -102,8 +102,8 @@ void introduce_subnet(const Lab& lab, const Fabric& fabric, Console& console) {
 
 int run_shell(Lab& lab, const Fabric& fabric, Console& console) {
   (lab.folder().is_cluster() ? introduce_cluster : introduce_subnet)(lab, fabric, console);
-  const std::string shell = environment_value("SHELL");
-  std::vector<std::string> words{shell.empty() ? "/bin/sh" : shell};
+  const std::string shell = users_shell();
+  std::vector<std::string> words{shell};
   if (shell.ends_with("/bash")) {
     const std::string rc_file = lab.folder().path + "/bashrc";
     save_file(rc_file,

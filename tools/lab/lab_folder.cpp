@@ -95,4 +95,9 @@ std::string LabFolder::tell_simulator(const std::string& command) const {
       {"lab-failed", simulator_name(), "does not answer", "Leave the lab, and start it again."}};
 }
 
+std::string users_shell() {
+  const std::string shell = environment_value("SHELL");
+  return shell.empty() ? "/bin/sh" : shell;
+}
+
 }  // namespace weft::lab

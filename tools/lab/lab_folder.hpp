@@ -45,6 +45,9 @@ struct LabFolder {
   [[nodiscard]] std::string tell_simulator(const std::string& command) const;
 };
 
+// The shell that a person gets in the lab, or on one of its hosts.
+std::string users_shell();
+
 inline constexpr std::string_view ibsim_prompt = "sim> ";
 
 }  // namespace weft::lab

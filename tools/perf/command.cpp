@@ -222,9 +222,7 @@ class PerfCommand final : public Command {
     const auto is_absent = [](const std::optional<Problem>& why) { return why.has_value(); };
     if (matrix.by_cable && matrix.cells.empty() && matrix.down_rails.empty() &&
         std::ranges::none_of(matrix.absent, is_absent)) {
-      add({"subnets-differ", some_of(matrix.hosts),
-           "have no cable between the ports that may be used",
-           "Hosts do not forward, so RDMA reaches only neighbours."});
+      add(no_cable_between(some_of(matrix.hosts)));
     }
     if (!matrix.one_rail_senders.empty()) {
       add({"old-server", some_of(matrix.one_rail_senders),

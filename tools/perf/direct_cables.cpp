@@ -64,4 +64,10 @@ std::vector<CabledRail> rails_between(const HostPorts& client, const HostPorts& 
   return rails;
 }
 
+Problem no_cable_between(std::string hosts) {
+  return {"subnets-differ", std::move(hosts), "have no cable between the ports that may be used",
+          "Hosts do not forward, so RDMA reaches only neighbours. `weft links --cluster` lists the "
+          "cables."};
+}
+
 }  // namespace weft::perf

@@ -32,4 +32,7 @@ std::vector<CabledRail> rails_between(const HostPorts& client, const HostPorts& 
                                       std::span<const DirectCable> cables,
                                       std::vector<Problem>& down);
 
+// For hosts of a switchless cluster that are no neighbours.
+Problem no_cable_between(std::string hosts);
+
 }  // namespace weft::perf

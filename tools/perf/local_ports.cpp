@@ -22,7 +22,7 @@ Rate read_data_rate(const RdmaPort& port) {
   return static_cast<Rate>(std::strtod(text.c_str(), nullptr) * 1000);
 }
 
-std::vector<GidEntry> read_gids(ibv_context* context, std::uint8_t port, int count) {
+std::vector<GidEntry> read_roce_gids(ibv_context* context, std::uint8_t port, int count) {
   std::vector<GidEntry> gids;
   for (int index = 0; index < std::min(count, 256); ++index) {
     ibv_gid entry{};
@@ -34,6 +34,12 @@ std::vector<GidEntry> read_gids(ibv_context* context, std::uint8_t port, int cou
                     devices::read_roce_version(place, static_cast<unsigned>(index))});
   }
   return gids;
+}
+
+GidEntry read_first_gid(ibv_context* context, std::uint8_t port) {
+  ibv_gid entry{};
+  ibv_query_gid(context, port, 0, &entry);
+  return {0, mad::get_gid(entry.raw, 0)};
 }
 
 std::vector<PKey> read_pkeys(ibv_context* context, std::uint8_t port, int count) {
@@ -62,7 +68,6 @@ RdmaPort read_port(ibv_context* context, const ibv_device_attr& device, std::uin
                 .sm_lid = Lid{attributes.sm_lid},
                 .mtu = mtu_of_code(attributes.active_mtu),
                 .slot = read_pcie_slot(adapter),
-                .gids = read_gids(context, number, attributes.gid_tbl_len),
                 .pkeys = read_pkeys(context, number, attributes.pkey_tbl_len),
                 .node = Guid{be64toh(device.node_guid)}};
   if (context->device->transport_type == IBV_TRANSPORT_IWARP) {
@@ -70,10 +75,9 @@ RdmaPort read_port(ibv_context* context, const ibv_device_attr& device, std::uin
   } else if (attributes.link_layer == IBV_LINK_LAYER_ETHERNET) {
     port.transport = Transport::roce;
   }
-  if (port.transport != Transport::roce) {
-    port.gids.resize(1);
-    port.gids.front().roce_version = 0;
-  }
+  port.gids = port.transport == Transport::roce
+                  ? read_roce_gids(context, number, attributes.gid_tbl_len)
+                  : std::vector{read_first_gid(context, number)};
   port.rate = read_data_rate(port);
   return port;
 }

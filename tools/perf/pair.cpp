@@ -66,10 +66,7 @@ class PairTest {
     }
     if (!planned.empty()) return planned;
     if (!down_.empty()) throw Error{down_.front()};
-    throw Error{{"subnets-differ", fmt::format("{} and {}", plan_.client.name, plan_.server.name),
-                 "have no cable between the ports that may be used",
-                 "Hosts do not forward, so RDMA reaches only neighbours. `weft links --cluster` "
-                 "lists the cables."}};
+    throw Error{no_cable_between(fmt::format("{} and {}", plan_.client.name, plan_.server.name))};
   }
 
   void sweep_rails(const std::vector<PlannedRail>& planned) {

@@ -45,8 +45,7 @@ TEST(View, ThatIsDamagedNeverLeadsToBadRoutes) {
   const ViewSample sample;
   std::mt19937 random{1};
   std::map<Result, unsigned> results;
-  const char* more = std::getenv("ROUNDS");
-  for (unsigned round = 0; round < (more ? std::stoul(more) : test::affordable(1000)); ++round) {
+  for (unsigned round = 0; round < test::affordable(1000); ++round) {
     std::string patches(3 * (1 + round % 4), '\0');
     for (char& byte : patches) byte = static_cast<char>(random());
     if (round % 2 == 0) patches.back() &= 7;
