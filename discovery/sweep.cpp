@@ -96,7 +96,7 @@ void Sweep::start(Task done) {
   batch_.after_each_reply([this] { read_found(); });
   batch_.ask(mad::smp_get({.m_key = known_.m_key}, mad::Attribute::node_info),
              [this](const mad::Reply& reply) { on_origin(reply); });
-  batch_.then([this] { is_scouting_ ? follow_up_probes() : start_walk(); });
+  batch_.then([this] { start_walk(); });
 }
 
 void Sweep::on_origin(const mad::Reply& reply) {
@@ -118,7 +118,7 @@ void Sweep::on_origin(const mad::Reply& reply) {
 }
 
 void Sweep::start_walk() {
-  is_scouting_ = false;
+  if (is_scouting_) end_scouting();
   known_.paths.clear();
   next_level_.clear();
   if (draft_.origin) {

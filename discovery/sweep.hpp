@@ -54,6 +54,7 @@ class Sweep {
     // Of a port with a cable.
     bool to_check{};          // its PortInfo is to be read
     bool to_probe{};          // its neighbour is to be asked for NodeInfo
+    bool was_scouted{};       // the scout has sent the first probe, and had no answer
     bool confirmed{};         // a probe has shown where its cable leads
     bool untrusted{};         // its cable is kept, but no directed route may use it
     bool was_stale{};         // its PortInfo was out of date, and is reread only once for that
@@ -85,6 +86,8 @@ class Sweep {
   void scout(PortKey end_port);
   void read_found();
   void scout_behind(PortKey port);
+  void end_scouting();
+  [[nodiscard]] bool lies_behind_a_failure(PortKey end_port);
 
   // Reading nodes and ports, in sweep_reading.cpp.
   void read(PortKey end_port);
@@ -99,7 +102,6 @@ class Sweep {
 
   // Sending Get(NodeInfo) to each port's neighbour, in sweep_probes.cpp.
   void probe(PortKey port);
-  bool may_probe(PortKey port);
   bool take_late_answer(PortKey port);
   [[nodiscard]] mad::Request probe_for(PortKey port);
   void probe_fully(PortKey port);

@@ -36,7 +36,8 @@ void Sweep::probe(PortKey port) {
   const bool is_host = peer && !draft_[peer->node].is_switch();
   if (runs_sm || (draft_[port].info.state > PortState::init && !is_host)) return probe_fully(port);
   unanswered_[port] = 1;
-  probe_once(batch_, port, window_.brief_wait());
+  if (!std::exchange(record(port).was_scouted, false))
+    probe_once(batch_, port, window_.brief_wait());
 }
 
 bool Sweep::take_late_answer(PortKey port) {
@@ -59,16 +60,9 @@ mad::Request Sweep::probe_for(PortKey port) {
   return request;
 }
 
-// While scouting, a switch may fail a read between two probes. The walk then finds another path.
-bool Sweep::may_probe(PortKey port) {
-  if (known_.agent(port)) return true;
-  unanswered_.erase(port);
-  record(port).to_probe = true;
-  return false;
-}
-
 void Sweep::probe_fully(PortKey port) {
-  if (!may_probe(port)) return;
+  // While scouting, the switch may have failed a read since it was probed through.
+  if (!known_.agent(port)) return;
   unanswered_.erase(port);
   batch_.ask(probe_for(port), [=, this](const mad::Reply& reply) {
     if (take_reply(port, reply)) return;
@@ -78,7 +72,6 @@ void Sweep::probe_fully(PortKey port) {
 }
 
 void Sweep::probe_once(mad::Batch& batch, PortKey port, Duration wait) {
-  if (!may_probe(port)) return;
   const auto on_reply = [=, this](const mad::Reply& reply) {
     if (take_reply(port, reply)) {
       unanswered_.erase(port);
@@ -143,7 +136,7 @@ void Sweep::follow_up_probes() {
   }
   fruitless_rounds_ = 0;
   had_last_chance_ = false;
-  is_scouting_ ? start_walk() : read_level();
+  read_level();
 }
 
 // The packets may have been lost. A few are sent again, and more for as long as that brings

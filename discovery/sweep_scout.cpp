@@ -31,4 +31,51 @@ void Sweep::scout_behind(PortKey port) {
   if (std::exchange(record(port).to_probe, false) && !record(port).confirmed) probe(port);
 }
 
+// The scout gives nothing up. Retries and waits are rationed by level, so they are the walk's.
+void Sweep::end_scouting() {
+  is_scouting_ = false;
+  for (const auto& [port, tries] : std::exchange(unanswered_, {})) {
+    record(port).to_probe = record(port).was_scouted = true;
+  }
+  std::vector<PortKey> failed;
+  std::vector<PortKey> behind;
+  draft_.for_each_port([&](PortKey key, const Draft::DraftPort& port) {
+    if (port.guid != Guid{} && record(key).failures > 0) failed.push_back(key);
+  });
+  if (failed.empty()) return;
+  draft_.for_each_port([&](PortKey key, const Draft::DraftPort& port) {
+    if (port.guid != Guid{} && lies_behind_a_failure(key)) behind.push_back(key);
+  });
+
+  // What was missed by a path that has failed says nothing, so the walk starts afresh there.
+  for (const PortKey end_port : behind) {
+    record(end_port).failures = 0;
+    record(end_port).is_read = false;
+    record(end_port).to_read = true;
+    known_.silent.erase(end_port);
+    for (const Draft::DraftPort& port : draft_[end_port.node].ports) {
+      if (port.peer) record(*port.peer).untrusted = false;
+    }
+    failed.push_back(end_port);
+  }
+  for (const PortKey end_port : failed) {
+    for (std::uint8_t number = 0; Draft::DraftPort & port : draft_[end_port.node].ports) {
+      record({end_port.node, PortNumber{number++}}).was_scouted = false;
+      if (port.gap == Gap::silent) port.gap = Gap::none;
+    }
+  }
+}
+
+// A node that was reached a second time may seem to lie behind itself, which ends the search.
+bool Sweep::lies_behind_a_failure(PortKey end_port) {
+  PortKey at = end_port;
+  for (std::size_t hop = 0; hop < DirectedPath::most_hops; ++hop) {
+    const PortKey by = record(at).reached_by;
+    at = known_.end_port_of(by);
+    if (by.node == Guid{} || at == end_port) return false;
+    if (record(at).failures > 0) return true;
+  }
+  return false;
+}
+
 }  // namespace weft::discovery

@@ -101,6 +101,28 @@ TEST(BringUp, GoesAroundASwitchThatHangsWhileItIsBeingScouted) {
   }
 }
 
+TEST(BringUp, FindsEveryHostOfALeafWhoseUplinkIsCutWhileItIsBeingScouted) {
+  constexpr std::size_t hop_count = 7;
+  constexpr std::size_t first_hop = 129;
+  for (unsigned cut_at = 1; cut_at <= 6; ++cut_at) {
+    Bed bed{"fat2 4 2 12"};
+    for (sim::Device& device : bed.network.devices()) device.traits.service_time = 1ms;
+    unsigned reads_of_far_hosts = 0;
+    bed.network.tap = [&](const sim::Port&, sim::Datagram& packet) {
+      const sim::Message& message = packet.message;
+      if (!message.is_response() && message.attribute() == attributes::port_info &&
+          message.bytes[hop_count] == 4 && ++reads_of_far_hosts == cut_at) {
+        const sim::Port& uplink =
+            bed.network.device("leaf1").ports.at(message.bytes[first_hop + 1]);
+        bed.network.pull(uplink.peer->device->ports.at(message.bytes[first_hop + 2]));
+      }
+      return true;
+    };
+    bed.sm.start().settled();
+    EXPECT_THAT(bed.sm.log(), HasSubstr("sees 48 hosts, 6 switches")) << cut_at;
+  }
+}
+
 TEST(BringUp, PassesOverASparePortThatItsSwitchRefusesToDescribe) {
   Bed bed{"star 3", {.spare_ports = 1}};
   std::size_t refusals = 0;
