@@ -77,7 +77,8 @@ bool ViewTakeover::adopt(DeviceCache& cache) {
   }
   keep_samples(fabric, cache.tables);
   routes_.are_written = true;
-  has_mfts_ = copied->mfts_hold;
+  // MFTs give access to groups, so a copy made without a secret has none.
+  has_mfts_ = copied->mfts_hold && copied->copy.takes_access();
   return true;
 }
 
