@@ -71,13 +71,28 @@ void LightSweep::ask_switch(const Node& node) {
              });
 }
 
-// PortStateChange does not show the writes of a tool, or of an SM that was master for a moment.
+// Anybody can send a poll, so it only earns the port an early audit.
+void LightSweep::look_for_sm(Guid port) {
+  constexpr Duration between_looks = 1s;
+  const auto id = context_.fabric()->find_port(port);
+  if (!id || context_.now() < next_look_for_sm_ || context_.discovery.is_sweeping()) return;
+  next_look_for_sm_ = context_.now() + between_looks;
+  audit(*context_.fabric(), *id);
+}
+
+// PortStateChange does not show the writes of a tool, or of an SM that was master for a moment. Nor
+// does it show that an SM has started.
 void LightSweep::audit(const Fabric& fabric, PortId end_port) {
   const PortKey key = fabric.key(end_port);
-  const PortSettings& known = fabric[end_port].info.settings;
+  const PortInfo& known = fabric[end_port].info;
   get_once(end_port, mad::Attribute::port_info, [this, key, known](const Block& data) {
-    const PortSettings seen = mad::decode_port_info(data).settings;
-    if (seen.lids != known.lids || seen.sm_lid != known.sm_lid) on_suspects_({.end_ports = {key}});
+    const PortInfo seen = mad::decode_port_info(data);
+    const bool has_new_sm =
+        seen.capabilities.has(Capability::is_sm) && !known.capabilities.has(Capability::is_sm);
+    if (has_new_sm || seen.settings.lids != known.settings.lids ||
+        seen.settings.sm_lid != known.settings.sm_lid) {
+      on_suspects_({.end_ports = {key}});
+    }
   });
   get_once(end_port, mad::Attribute{raw(Table::pkeys)},
            std::bind_front(on_pkeys_, key, fabric[end_port].guid));

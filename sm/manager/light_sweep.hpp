@@ -16,6 +16,8 @@ class LightSweep {
 
   // One packet for each switch, and two for each of a few end ports in turn.
   void sweep();
+  // An SMInfo poll names this port, where no SM is known. Its trap 144 may have been lost.
+  void look_for_sm(Guid port);
 
  private:
   void tick();
@@ -30,7 +32,7 @@ class LightSweep {
   Alarm alarm_;
   mad::Batch sweep_;
   SilentPortProber prober_;
-  Time last_sweep_;
+  Time last_sweep_, next_look_for_sm_{};
   std::size_t audits_{}, names_asked_{};
 };
 

@@ -135,6 +135,7 @@ class Manager::Parts {
 
   StateManager* state_manager() { return master ? &master->state_manager : nullptr; }
   void await_new_master(Time asked, const OutcomeHandler& done);
+  void on_polled_as_master(Guid by);
   void on_smp(const mad::Packet& packet, const mad::Header& header);
 
   WriteGate gate;
@@ -254,6 +255,16 @@ void Manager::Parts::on_local_port(PollTimer::LocalChange change) {
   }
 }
 
+// A Weft SM gives its port in its polls. It may be a standby whose start went unnoticed.
+void Manager::Parts::on_polled_as_master(Guid by) {
+  RemoteSms& sms = election.remote_sms();
+  const RemoteSm* known = find_sm(sms.all(), by);
+  if (known == nullptr) master->light_sweep.look_for_sm(by);
+  if (known != nullptr && known->contact == RemoteSm::Contact::gone) sms.poll(by);
+  // Or it may be a master that was hidden from the last sweep.
+  if (sms.all().empty()) master->state_manager.on_poll_by_hidden_sm();
+}
+
 void Manager::Parts::on_smp(const mad::Packet& packet, const mad::Header& header) {
   const bool is_request = header.method == mad::Method::get || header.method == mad::Method::set;
   if (header.method == mad::Method::trap && master) {
@@ -262,8 +273,7 @@ void Manager::Parts::on_smp(const mad::Packet& packet, const mad::Header& header
     on_trap_while_not_master(context, packet);
   } else if (is_request && header.attribute == raw(mad::Attribute::sm_info)) {
     election.on_sm_info(packet, header);
-    // A poll by an unknown SM may come from a master that was hidden from the last sweep.
-    if (master && election.remote_sms().all().empty()) master->state_manager.on_poll_by_hidden_sm();
+    if (master) on_polled_as_master(mad::decode_sm_info(mad::smp_data(packet.bytes)).port);
   } else if (is_request) {
     gate.send(packet.from, mad::smp_response(packet.bytes, mad::status::bad_attribute, {}), {});
   }

@@ -263,5 +263,38 @@ TEST(SharedView, WithKeysOnlyASecretSharesWhatGivesAccess) {
   }
 }
 
+// New routes beside trees that the master does not know of could close a credit loop.
+TEST(SharedView, WithoutASecretANewMasterReadsTheMftsBeforeItWrites) {
+  TwoSms bed;
+  bed.sm.config.keys = bed.other.config.keys = {.m_key = 5, .m_key_protection = 2};
+  bed.start().sm.kill();
+  std::size_t reads = 0;
+  bed.network.tap = [&](const sim::Port& sender, sim::Datagram& packet) {
+    const bool is_read = packet.message.method() == sim::methods::get &&
+                         packet.message.attribute() == raw(Table::mft);
+    reads += is_read && &sender == &bed.other.port && bed.network.journal.writes.empty() ? 1 : 0;
+    return true;
+  };
+  ASSERT_TRUE(serves(bed.other, 1s));
+  EXPECT_EQ(bed.other.count("view-adopted"), 1U);
+  EXPECT_GE(reads, bed.other.manager->fabric()->switches().size());
+}
+
+TEST(SharedView, ReachesAStandbyWhoseTrap144WasLost) {
+  for (const bool has_run_before : {false, true}) {
+    TwoSms bed;
+    has_run_before ? bed.start() : bed.up();
+    bed.network.tap = [](const sim::Port&, sim::Datagram& packet) {
+      return packet.message.method() != sim::methods::trap;
+    };
+    if (has_run_before) bed.other.kill();
+    bed.network.run_for(3s);
+    bed.other.events.clear();
+    bed.other.start().settled();
+    bed.network.run_for(3s);
+    EXPECT_EQ(bed.other.count("view-copied"), 1U) << has_run_before << bed.sm.log();
+  }
+}
+
 }  // namespace
 }  // namespace weft::scenario
