@@ -1,19 +1,45 @@
 """A cold start on ibsim, from process start to exit. ibsim's own CPU time is the floor."""
 
+import os
+import statistics
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
-from tests.bench.harness import FAT_TREES, MANAGERS, Bench, print_comparison
+from tests.bench.harness import (
+    COLD_STARTS,
+    FAT_TREES,
+    MANAGERS,
+    Bench,
+    figure,
+    print_comparison,
+    print_table,
+)
 from tests.ibsim.bed import cpu_seconds
 
-COMMANDS = ["weftd --once", "opensm --once", "opensm --once --maxsmps 64"]
+
+@contextmanager
+def apart_from(simulator: int) -> Iterator[None]:
+    """What is started meanwhile has one core, and the simulator has another.
+
+    ibsim's library reads replies on a thread of its own, so three threads compete for two cores.
+    """
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(simulator, {min(cores)})
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
-def measure(bench: Bench, hosts: int, command: str) -> dict[str, float]:
+def measure(bench: Bench, hosts: int, command: str, apart: bool = False) -> dict[str, float]:
     name, *flags = command.split()
     with bench.fat_tree(hosts) as subnet:
         loading = cpu_seconds(subnet.ibsim.pid)
         start = time.monotonic()
-        manager = MANAGERS[name](subnet, *flags)
+        with apart_from(subnet.ibsim.pid) if apart else nullcontext():
+            manager = MANAGERS[name](subnet, *flags)
         status = manager.wait(1800)
         figures = {
             "wall time, s": time.monotonic() - start,
@@ -27,7 +53,16 @@ def measure(bench: Bench, hosts: int, command: str) -> dict[str, float]:
         return figures
 
 
+def ratio_to_floor(bench: Bench, hosts: int, apart: bool) -> float:
+    runs = [measure(bench, hosts, COLD_STARTS[0], apart) for _ in range(1 if bench.small else 3)]
+    return statistics.median(run["wall time, s"] / run["ibsim's CPU, s"] for run in runs)
+
+
 def run(bench: Bench) -> None:
     for hosts in sorted({bench.hosts(size) for size in FAT_TREES}):
-        results = {command: measure(bench, hosts, command) for command in COMMANDS}
+        results = {command: measure(bench, hosts, command) for command in COLD_STARTS}
         print_comparison(f"{hosts:,} hosts", results)
+        print_table(
+            ["weftd's ratio to the floor", "with one core for each program"],
+            [[figure(ratio_to_floor(bench, hosts, apart)) for apart in (False, True)]],
+        )

@@ -14,6 +14,9 @@ FAT_TREES = {648: "fat2 36 18 18", 3456: "fat3 24", 11664: "fat3 36"}
 # How to start each manager, with its default settings, for benchmarks that keep one running.
 MANAGERS: dict[str, Callable[..., Manager]] = {"weftd": Subnet.weftd, "opensm": Subnet.opensm}
 
+# For benchmarks of a cold start. Ours is first.
+COLD_STARTS = ["weftd --once", "opensm --once", "opensm --once --maxsmps 64"]
+
 
 @dataclass(frozen=True)
 class Bench:

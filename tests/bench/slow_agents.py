@@ -5,13 +5,14 @@ is from process start to exit. The floor is the largest of four bounds, for weft
 """
 
 import os
+import tempfile
 import time
+from pathlib import Path
 
-from tests.bench.harness import FAT_TREES, Bench, figure, print_comparison, print_table
+from tests.bench.harness import COLD_STARTS, FAT_TREES, Bench, figure, print_comparison, print_table
 from tests.ibsim.bed import cpu_seconds
 from tests.strict.bed import Subnet
 
-COMMANDS = ["weftd --once", "opensm --once", "opensm --once --maxsmps 64"]
 WINDOW = 64
 
 
@@ -26,7 +27,7 @@ def measure(
 ) -> tuple[dict[str, float], dict[str, float]]:
     """The figures of a run, and its floors."""
     name, *flags = command.split()
-    folder = bench.folder / f"{hosts}-{microseconds}-{COMMANDS.index(command)}"
+    folder = Path(tempfile.mkdtemp(dir=bench.folder))
     with Subnet(folder, FAT_TREES[hosts], "--exact") as subnet:
         subnet.console(f"agents {microseconds} {WINDOW}")
         loading = cpu_seconds(subnet.pid)
@@ -54,13 +55,24 @@ def measure(
         }
 
 
+def median_run(
+    bench: Bench, hosts: int, microseconds: int, command: str
+) -> tuple[dict[str, float], dict[str, float]]:
+    """A run of weftd is so short that one stall of the machine would show, so it gets five."""
+    count = 5 if command == COLD_STARTS[0] and not bench.small else 1
+    runs = [measure(bench, hosts, microseconds, command) for _ in range(count)]
+    return sorted(runs, key=lambda one: one[0]["wall time, s"])[count // 2]
+
+
 def run(bench: Bench) -> None:
     for hosts in sorted({bench.hosts(648), bench.hosts(3456)}):
         for microseconds in [200] if bench.small else [200, 1000]:
-            runs = {command: measure(bench, hosts, microseconds, command) for command in COMMANDS}
+            runs = {
+                command: median_run(bench, hosts, microseconds, command) for command in COLD_STARTS
+            }
             title = f"{hosts:,} hosts, {microseconds / 1000:g} ms"
             print_comparison(title, {command: figures for command, (figures, _) in runs.items()})
-            ours, floors = runs[COMMANDS[0]]
+            ours, floors = runs[COLD_STARTS[0]]
             ratio = ours["wall time, s"] / max(floors.values())
             print_table(
                 [*(f"{name}, s" for name in floors), "weftd's ratio to the floor"],
