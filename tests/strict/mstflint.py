@@ -3,6 +3,7 @@
 Debian 12's cannot read a register over the fabric: it crashes, or blames the firmware.
 """
 
+import os
 import platform
 from pathlib import Path
 
@@ -35,6 +36,9 @@ def mstreg_command() -> list[str | Path]:
     usr = cached("mstflint-trixie", [], unpack) / "usr"
     libraries = usr / f"lib/{platform.machine()}-linux-gnu"
     registers = usr / "share/mstflint/prm_dbs/switch/ext/register_access_table.adb"
+    # It opens no device for another user, not even a simulated one.
+    as_root = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
     for loader in libraries.glob("ld-linux-*"):
-        return [loader, "--library-path", libraries, usr / "bin/mstreg", "--adb_file", registers]
+        program = [loader, "--library-path", libraries, usr / "bin/mstreg"]
+        return [*as_root, *program, "--adb_file", registers]
     return []

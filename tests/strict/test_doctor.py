@@ -249,8 +249,14 @@ def test_a_multicast_trace_arrives_once_both_have_joined(simulate):
     subnet.start_hosts("broadcast")
     wait_until(lambda: subnet.run("weft", *words, check=False).returncode)
     hops = report(subnet, *words)["ways"][0]["hops"]
-    theirs = subnet.run("ibtracert", "-m", "0xc000", *map(subnet.lid, words[1:3])).stdout
-    assert [hop["to"]["name"] for hop in hops] == re.findall(r'->.*"(.+)"', theirs)
+    names = [hops[0]["from"]["name"], *(hop["to"]["name"] for hop in hops)]
+    assert (names[0], names[-1]) == ("node00002 mlx5_0", "node00009 mlx5_0")
+    assert [hop["from"]["name"] for hop in hops] == names[:-1] and len(set(names)) == len(names)
+    # A tree has one such way. `ibtracert -m` would print it, but that of rdma-core 56 crashes.
+    for leaving in (hop["from"] for hop in hops[1:]):
+        table = subnet.run("ibroute", "-M", str(leaving["lid"]), "0xc000", "0xc000").stdout
+        marks = re.search(r"^0xc000 {6}(.*)", table, re.M)[1][::2]
+        assert marks[leaving["port"]] == "x", table
 
 
 def test_a_silent_host_and_a_saturated_counter_spoil_no_other_reading(simulate):

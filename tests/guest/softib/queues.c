@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Completion queues and queue pairs. */
+#include <linux/version.h>
+
 #include "softib.h"
 
 static void notify(struct work_struct *work)
@@ -23,7 +25,12 @@ void softib_complete(struct ib_cq *ib, const struct ib_wc *wc)
 	cq->armed = false;
 }
 
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 11, 0)
+static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
+		     struct uverbs_attr_bundle *user)
+#else
 static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, struct ib_udata *user)
+#endif
 {
 	struct cq *cq = TO(cq, ib);
 
