@@ -10,7 +10,7 @@ from tests.common import WEFT
 from tests.ibsim.bed import Subnet, cpu_seconds
 
 
-def measure(subnet: Subnet, *command: str | Path) -> dict[str, float]:
+def measure_once(subnet: Subnet, *command: str | Path) -> dict[str, float]:
     before = cpu_seconds(subnet.ibsim.pid)
     start = time.monotonic()
     subprocess.run(
@@ -24,6 +24,12 @@ def measure(subnet: Subnet, *command: str | Path) -> dict[str, float]:
         "wall time, s": time.monotonic() - start,
         "ibsim's CPU, s": cpu_seconds(subnet.ibsim.pid) - before,
     }
+
+
+def measure(subnet: Subnet, *command: str | Path) -> dict[str, float]:
+    """The median of three runs."""
+    runs = [measure_once(subnet, *command) for _ in range(3)]
+    return sorted(runs, key=lambda one: one["wall time, s"])[1]
 
 
 def run(bench: Bench) -> None:
